@@ -1,0 +1,221 @@
+//! The command line's grammar. The doc comments are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::ops::recall::FilterArguments;
+use crate::search::{Mode, Unit};
+
+/// A folder of Markdown as the memory that you and your AI agents share
+#[derive(Debug, Parser)]
+#[command(name = "rootnote", version, max_term_width = 110)]
+pub struct Arguments {
+    /// The folder of notes [default: ROOTNOTE_VAULT, else the nearest vault upward, else the one `init` recorded]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub vault: Option<PathBuf>,
+    /// Print the JSON that the matching tool returns
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Make a folder a vault: a Git repository with rootnote's settings
+    Init {
+        /// Created if it is missing [default: --vault, else the working directory]
+        dir: Option<PathBuf>,
+    },
+    /// Search by keyword and meaning
+    #[command(visible_alias = "recall")]
+    Search(Search),
+    /// Print a note, some of its sections, or the lines of a citation
+    Read {
+        /// A path, name, title or alias, with an optional #heading or #^block; or a citation
+        note: String,
+        /// Only this section, with its subsections; may be repeated
+        #[arg(long = "section", short, alias = "sections", value_name = "ID")]
+        sections: Vec<String>,
+        /// Print the section ids instead of the text
+        #[arg(long)]
+        outline: bool,
+        /// Continue a --json result
+        #[arg(long)]
+        cursor: Option<String>,
+    },
+    /// List notes by type, tags, folder or fields
+    List {
+        #[command(flatten)]
+        filter: Filter,
+        /// List the archived notes instead
+        #[arg(long)]
+        archived: bool,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Show a note's links out and in, and those that lead nowhere or to several notes
+    Links {
+        /// A path, name, title or alias
+        note: String,
+        /// How many links to follow each way [default: 1]
+        #[arg(long)]
+        depth: Option<usize>,
+        /// Also show the shortest route to this note
+        #[arg(long, value_name = "NOTE")]
+        to: Option<String>,
+        #[command(flatten)]
+        page: Page,
+    },
+    /// Print the link graph, whole or around one note
+    Graph {
+        /// Only this note and those around it
+        note: Option<String>,
+        /// The same as NOTE
+        #[arg(long, value_name = "NOTE", conflicts_with = "note")]
+        focus: Option<String>,
+        /// How many links away from that note [default: 1]
+        #[arg(long)]
+        depth: Option<usize>,
+        /// How to write the graph
+        #[arg(long, value_enum, default_value_t)]
+        format: GraphFormat,
+    },
+    /// Show the shortest chain of links between two notes
+    GraphPath {
+        /// Where the chain starts
+        from: String,
+        /// Where it ends
+        to: String,
+    },
+    /// Show counts, search health, skipped files and the most wanted notes
+    #[command(alias = "stats")]
+    Status,
+    /// Bring the index up to date, and return when that is done
+    Index {
+        /// Keywords and links only; fetch no model
+        #[arg(long, conflicts_with = "require_embeddings")]
+        no_embed: bool,
+        /// Read every note again; vectors are kept
+        #[arg(long)]
+        rebuild: bool,
+        /// Fail if the model cannot be used
+        #[arg(long)]
+        require_embeddings: bool,
+    },
+    /// Serve the tools to an agent over stdin and stdout
+    Mcp,
+    /// Run one tool as an agent would, and print its JSON
+    Call {
+        /// Such as recall or read_note
+        tool: String,
+        /// A JSON object, or - to read it from stdin
+        #[arg(default_value = "{}", value_name = "JSON")]
+        arguments: String,
+    },
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell to complete in
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Search {
+    /// A question or keywords; "quoted phrases" must occur
+    #[arg(allow_hyphen_values = true)]
+    pub query: String,
+    /// More words of the query
+    #[arg(value_name = "WORD")]
+    pub more: Vec<String>,
+    /// Which scores to use [default: hybrid]
+    #[arg(long, value_enum)]
+    pub mode: Option<ModeName>,
+    /// What one hit stands for [default: passage]
+    #[arg(long, value_enum)]
+    pub by: Option<UnitName>,
+    #[command(flatten)]
+    pub filter: Filter,
+    /// Leave out the linked notes below the hits
+    #[arg(long)]
+    pub no_expand: bool,
+    /// Wait for every vector, and fail rather than answer by keyword only
+    #[arg(long)]
+    pub require_embeddings: bool,
+    #[command(flatten)]
+    pub page: Page,
+}
+
+#[derive(Debug, Args)]
+pub struct Filter {
+    /// Only notes with this `type` field
+    #[arg(long = "type", value_name = "TYPE")]
+    note_type: Option<String>,
+    /// Only notes with this tag, or one below it; may be repeated
+    #[arg(long = "tag", alias = "tags", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Only notes in or below this folder
+    #[arg(long)]
+    folder: Option<String>,
+    /// Only notes whose fields meet this, such as status=open or 'due<2027-03-01'; may be repeated
+    #[arg(long = "where", value_name = "CONDITION")]
+    conditions: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct Page {
+    /// The most results to give
+    #[arg(long, short = 'n', value_name = "N")]
+    pub limit: Option<usize>,
+    /// Continue an earlier result
+    #[arg(long)]
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum ModeName {
+    Hybrid,
+    Keyword,
+    Semantic,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum UnitName {
+    Passage,
+    Note,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum GraphFormat {
+    #[default]
+    Text,
+    Json,
+    Dot,
+    Mermaid,
+}
+
+impl From<Filter> for FilterArguments {
+    fn from(Filter { note_type, tags, folder, conditions }: Filter) -> Self {
+        Self { note_type, tags, folder, conditions }
+    }
+}
+
+impl From<ModeName> for Mode {
+    fn from(name: ModeName) -> Self {
+        match name {
+            ModeName::Hybrid => Self::Hybrid,
+            ModeName::Keyword => Self::Keyword,
+            ModeName::Semantic => Self::Semantic,
+        }
+    }
+}
+
+impl From<UnitName> for Unit {
+    fn from(name: UnitName) -> Self {
+        match name {
+            UnitName::Passage => Self::Passage,
+            UnitName::Note => Self::Note,
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Arguments in, terminal output and an exit code out.
+
+mod arguments;
+mod graph;
+mod progress;
+#[cfg(test)]
+mod reference;
+mod render;
+mod session;
+mod terminal;
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::arguments::{Arguments, Command, GraphFormat};
+use self::session::Session;
+use self::terminal::Text;
+use crate::error::{Error, Result};
+use crate::ops::graph::Graph;
+use crate::ops::index::BuildIndex;
+use crate::ops::links::Links;
+use crate::ops::list::ListNotes;
+use crate::ops::read::ReadNote;
+use crate::ops::recall::Recall;
+use crate::ops::stats::Stats;
+use crate::ops::{Entry, LARGEST_REQUEST};
+use crate::search::Query;
+use crate::vault::{Places, Upward, Vault, variable};
+use crate::{git, mcp};
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> ExitCode {
+    let mut arguments = Arguments::parse();
+    arguments.json |=
+        matches!(arguments.command, Command::Call { .. } | Command::Graph { format: GraphFormat::Json, .. });
+    let speaks_json = arguments.json && !matches!(arguments.command, Command::Mcp);
+    match dispatch(arguments) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            if !speaks_json || terminal::print_json(&error.to_json()).is_err() {
+                terminal::report(&error);
+            }
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(Arguments { vault, json, command }: Arguments) -> Result<()> {
+    let session = || {
+        Ok::<_, Error>(Session::new(
+            Vault::locate(vault.as_deref(), Upward::AnyVault, Places::from_environment()?)?,
+            json,
+        ))
+    };
+    match command {
+        Command::Init { dir } => init(dir.or(vault), json),
+        Command::Search(search) => {
+            let recall = Recall {
+                query: [vec![search.query], search.more].concat().join(" "),
+                limit: search.page.limit,
+                mode: search.mode.map(Into::into),
+                by: search.by.map(Into::into),
+                filter: search.filter.into(),
+                expand: search.no_expand.then_some(false),
+                require_embeddings: search.require_embeddings.then_some(true),
+                cursor: search.page.cursor,
+            };
+            let query = Query::parse(&recall.query)?;
+            session()?.show(&recall, |out, recalled| render::hits(out, &query, recalled))
+        }
+        Command::Read { note, sections, outline, cursor } => {
+            let is_whole = sections.is_empty();
+            let render = |out: &mut Text, read: &_| {
+                if outline { render::outline(out, read) } else { render::note(out, read, is_whole) }
+            };
+            session()?.show(&ReadNote { note, sections, cursor }, render)
+        }
+        Command::List { filter, archived, page } => {
+            let list =
+                ListNotes { filter: filter.into(), archived: Some(archived), limit: page.limit, cursor: page.cursor };
+            session()?.show(&list, render::listing)
+        }
+        Command::Links { note, depth, to, page } => {
+            session()?.show(&Links { note, depth, to, limit: page.limit, cursor: page.cursor }, render::links)
+        }
+        Command::Graph { note, focus, depth, format } => {
+            session()?.show(&Graph { focus: note.or(focus), depth }, |out, drawing| graph::draw(out, drawing, format))
+        }
+        Command::GraphPath { from, to } => {
+            session()?.show(&Links { note: from, to: Some(to), ..Links::default() }, render::route)
+        }
+        Command::Status => {
+            let session = session()?;
+            session.show(&Stats {}, |out, stats| render::status(out, session.vault().root(), stats))
+        }
+        Command::Index { no_embed, rebuild, require_embeddings } => {
+            session()?.show(&BuildIndex { no_embed, rebuild, require_embeddings }, render::indexed)
+        }
+        Command::Mcp => mcp::serve(vault),
+        Command::Call { tool, arguments } => {
+            let entry = Entry::find(&tool, |_| true)?;
+            terminal::print_json(&session()?.call(entry.name, json_argument(arguments)?)?)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "rootnote", &mut script);
+            terminal::print(&script)
+        }
+    }
+}
+
+fn init(folder: Option<PathBuf>, json: bool) -> Result<()> {
+    let folder = folder.or_else(|| variable("ROOTNOTE_VAULT").map(PathBuf::from));
+    let initialised = git::init::init(folder.as_deref().unwrap_or(Path::new(".")), Places::from_environment()?)?;
+    if json {
+        return terminal::print_json(&initialised);
+    }
+    let mut out = Text::default();
+    render::initialised(&mut out, &initialised);
+    out.print()
+}
+
+fn json_argument(mut given: String) -> Result<serde_json::Value> {
+    if given == "-" {
+        given.clear();
+        let mut stdin = std::io::stdin().take(LARGEST_REQUEST as u64 + 1);
+        stdin.read_to_string(&mut given).map_err(|cause| Error::io("read the arguments from stdin", &cause))?;
+    }
+    if given.len() > LARGEST_REQUEST {
+        return Err(crate::ops::request_too_large());
+    }
+    serde_json::from_str(given.trim_start_matches('\u{feff}')).map_err(|cause| {
+        Error::refused(
+            format!("the arguments are not valid JSON: {cause}"),
+            r#"Give one object in single quotes, such as '{"query":"backups"}'"#,
+        )
+    })
+}

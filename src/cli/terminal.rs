@@ -1,0 +1,100 @@
+//! Writing to the user's terminal: colour only where there is one, and never a note's own control characters.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, IsTerminal, Write};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::{AnsiColor, Style};
+
+use crate::error::{Error, Result};
+
+pub const PLAIN: Style = Style::new();
+pub const PATH: Style = AnsiColor::Magenta.on_default();
+pub const HEADING: Style = Style::new().bold();
+pub const MATCH: Style = AnsiColor::Red.on_default().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const NOTICE: Style = AnsiColor::Yellow.on_default();
+
+/// Output being put together.
+pub struct Text {
+    text: String,
+    has_colour: bool,
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        Self { text: String::new(), has_colour: AutoStream::choice(&io::stdout()) != ColorChoice::Never }
+    }
+}
+
+impl Text {
+    /// Adds to the current line. Line breaks in `content` are shown, not obeyed, as a file's name may have them.
+    pub fn add(&mut self, style: Style, content: impl Display) -> &mut Self {
+        let style = if self.has_colour { style } else { PLAIN };
+        let content: String = content.to_string().chars().map(harmless).collect();
+        let _ = write!(self.text, "{style}{content}{style:#}");
+        self
+    }
+
+    pub fn end_line(&mut self) -> &mut Self {
+        self.text.push('\n');
+        self
+    }
+
+    pub fn line(&mut self, style: Style, content: impl Display) -> &mut Self {
+        self.add(style, content).end_line()
+    }
+
+    /// A note's own text, which a pipe gets byte for byte.
+    pub fn verbatim(&mut self, content: &str) {
+        if io::stdout().is_terminal() {
+            for line in content.lines() {
+                self.line(PLAIN, line);
+            }
+        } else {
+            self.text.push_str(content);
+        }
+    }
+
+    pub fn print(&self) -> Result<()> {
+        print(self.text.as_bytes())
+    }
+}
+
+fn harmless(character: char) -> char {
+    match character {
+        '\t' => character,
+        '\0'..='\u{1f}' => char::from_u32(0x2400 + u32::from(character)).unwrap_or(char::REPLACEMENT_CHARACTER),
+        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
+        _ => character,
+    }
+}
+
+/// A reader that has closed the pipe has all that it wants, so that is no failure.
+pub fn print(bytes: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(Error::io("write the output", &cause)),
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string(value)
+        .map_err(|cause| Error::failed(format!("cannot write JSON: {cause}"), "Leave out --json"))?;
+    // JSON escapes only the first 32 control characters, and terminals obey the later ones too.
+    let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() };
+    let json = if json.contains(char::is_control) { json.chars().map(escape).collect() } else { json };
+    print((json + "\n").as_bytes())
+}
+
+pub fn report(error: &Error) {
+    remark(MATCH, "error", &error.message);
+    remark(HEADING, "next", &error.next);
+}
+
+/// One labelled line on stderr.
+pub fn remark(style: Style, label: &str, message: &str) {
+    let message: String = message.chars().map(|it| if it == '\n' { ' ' } else { harmless(it) }).collect();
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {message}");
+}

@@ -1,0 +1,153 @@
+//! Makes a folder a vault: a repository, its settings, and a first commit.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use git2::Repository;
+use serde::Serialize;
+
+use super::command::{FALLBACK_EMAIL, FALLBACK_NAME, Git};
+use crate::error::{Error, IoContext, Result};
+use crate::note::names;
+use crate::vault::settings::{self, MachineSettings};
+use crate::vault::{FileKind, Found, Places, Scanner, Vault};
+
+/// These change with every click in Obsidian, hold plugins' keys, or were thrown away.
+const IGNORED: [&str; 4] = [".obsidian/workspace*.json", ".obsidian/plugins/*/data.json", ".trash/", ".DS_Store"];
+
+/// What [`init`] did.
+#[derive(Debug, Serialize)]
+pub struct Initialised {
+    pub vault: PathBuf,
+    pub default_vault: PathBuf,
+    pub created_repository: bool,
+    /// The notes and attachments in the commit. Only a new repository's first commit has any.
+    pub notes: usize,
+    pub attachments: usize,
+    /// rootnote's own files in the commit.
+    pub own_files: Vec<String>,
+    /// Why the commit could not be made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_committed: Option<String>,
+}
+
+pub fn init(folder: &Path, places: Places) -> Result<Initialised> {
+    fs::create_dir_all(folder).cannot("create", folder)?;
+    let vault = Vault::open(folder, places)?;
+    let root = vault.root();
+    // Both settings files are checked before anything is written.
+    MachineSettings::load(vault.places())?;
+    Scanner::new(root)?;
+
+    let created_repository = !is_in_repository(root)?;
+    let mut content = Vec::new();
+    let mut own_files = Vec::new();
+    if created_repository {
+        Git::new(root, &["init", "--quiet"]).run(&[])?;
+        let found = Scanner::new(root)?.scan("", &mut |_| {})?;
+        let nested = nested_repositories(&found);
+        ignore(root, IGNORED.iter().map(|&it| it.to_owned()).chain(nested.iter().map(|it| folder_pattern(it))))?;
+        let is_ours = |file: &&Found| !names::ancestors(&file.path).any(|folder| nested.contains(&folder));
+        let is_content = |file: &&Found| !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_));
+        content.extend(found.iter().filter(is_ours).filter(is_content).map(|file| file.path.clone()));
+        own_files.push(".gitignore".to_owned());
+    } else if root.join(".gitignore").symlink_metadata().is_err() {
+        ignore(root, IGNORED.iter().map(|&it| it.to_owned()))?;
+        own_files.push(".gitignore".to_owned());
+    }
+    let settings_file = root.join(settings::VAULT_FILE);
+    let has_settings = settings_file.symlink_metadata().is_ok();
+    if !has_settings {
+        let write = |()| File::create_new(&settings_file)?.write_all(settings::VAULT_TEMPLATE.as_bytes());
+        fs::create_dir_all(root.join(settings::VAULT_FOLDER)).and_then(write).cannot("write", &settings_file)?;
+    }
+    if created_repository || !has_settings {
+        own_files.push(settings::VAULT_FILE.to_owned());
+    }
+
+    let not_committed = commit(root, &[own_files.clone(), content.clone()].concat()).err().map(|error| error.message);
+    let notes = content.iter().filter(|path| names::is_note(path)).count();
+    Ok(Initialised {
+        default_vault: MachineSettings::record_vault(vault.places(), root)?,
+        vault: root.to_owned(),
+        created_repository,
+        notes,
+        attachments: content.len() - notes,
+        own_files,
+        not_committed,
+    })
+}
+
+/// A repository that ignores the folder would keep no history of it, and so does not count.
+fn is_in_repository(root: &Path) -> Result<bool> {
+    if root.join(".git").exists() {
+        return Ok(true);
+    }
+    match Repository::discover(root) {
+        Ok(repository) => Ok(!repository.is_bare() && !repository.is_path_ignored(root.join("note.md"))?),
+        Err(cause) if cause.code() == git2::ErrorCode::NotFound => Ok(false),
+        Err(cause) => Err(cause.into()),
+    }
+}
+
+fn nested_repositories(found: &[Found]) -> Vec<&str> {
+    let repositories = found.iter().filter(|file| file.kind == FileKind::Repository);
+    repositories.map(|file| names::folder(&file.path)).filter(|folder| !folder.is_empty()).collect()
+}
+
+fn folder_pattern(folder: &str) -> String {
+    let escape = |it: char| match it {
+        '*' | '?' | '[' | '\\' => format!("\\{it}"),
+        '\n' | '\r' => "?".to_owned(),
+        _ => it.to_string(),
+    };
+    format!("/{}/", folder.chars().map(escape).collect::<String>())
+}
+
+/// Adds the patterns that `.gitignore` lacks.
+fn ignore(root: &Path, patterns: impl Iterator<Item = String>) -> Result<()> {
+    let file = root.join(".gitignore");
+    if file.is_symlink() {
+        return Ok(());
+    }
+    let present = String::from_utf8_lossy(&fs::read(&file).unwrap_or_default()).into_owned();
+    let line_end = if present.contains("\r\n") { "\r\n" } else { "\n" };
+    let mut added: String =
+        patterns.filter(|it| !present.lines().any(|line| line == it)).map(|it| it + line_end).collect();
+    if !added.is_empty() && !present.is_empty() && !present.ends_with('\n') {
+        added.insert_str(0, line_end);
+    }
+    File::options()
+        .append(true)
+        .create(true)
+        .open(&file)
+        .and_then(|mut it| it.write_all(added.as_bytes()))
+        .cannot("write", &file)
+}
+
+/// Commits exactly `paths`. Whatever else is staged stays staged.
+fn commit(root: &Path, paths: &[String]) -> Result<()> {
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let repository = Repository::discover(root)?;
+    if repository.state() != git2::RepositoryState::Clean || repository.head_detached()? {
+        return Err(Error::refused("the repository is in a merge or rebase, or on no branch", "Finish that first"));
+    }
+    Git::new(root, &["update-index", "--add", "-z", "--stdin"]).run((paths.join("\0") + "\0").as_bytes())?;
+    let mut arguments = vec!["commit", "--quiet", "--message", "Set up rootnote"];
+    // Naming each path costs Git quadratic time, and is needless when nothing else is staged.
+    if repository.index()?.len() > paths.len() {
+        arguments.extend(["--only", "--"].into_iter().chain(paths.iter().map(String::as_str)));
+    }
+    let mut commit = Git::new(root, &arguments);
+    for role in ["AUTHOR", "COMMITTER"] {
+        if Git::new(root, &["var", &format!("GIT_{role}_IDENT")]).run(&[]).is_err() {
+            commit = commit
+                .env(&format!("GIT_{role}_NAME"), FALLBACK_NAME)
+                .env(&format!("GIT_{role}_EMAIL"), FALLBACK_EMAIL);
+        }
+    }
+    commit.run(&[]).map(drop)
+}

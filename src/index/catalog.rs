@@ -1,0 +1,317 @@
+//! The tables of files, notes and links.
+//!
+//! Links are stored as written and resolved when read, so a new or removed file never makes a stored link wrong.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::path::Path;
+
+use heed::byteorder::BE;
+use heed::types::{Bytes, Str, U32, U64, Unit};
+use heed::{EnvFlags, RoTxn, RwTxn, WithoutTls};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::lmdb::{self, Env, Postcard, Table};
+use crate::error::{Error, Result};
+use crate::note::resolve::{self, Files, Resolved};
+use crate::note::{LinkStyle, Note, Passage, Version, Warning};
+use crate::vault::{FileKind, Stamp};
+
+/// A small number that stands for a path until the file is removed.
+pub type FileId = u32;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct FileRecord {
+    pub path: String,
+    pub kind: FileKind,
+    pub stamp: Stamp,
+    /// Whether an equal stamp proves equal content.
+    pub is_settled: bool,
+    pub version: Version,
+    /// The generation that put the note's passages in the text index.
+    pub indexed_in: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NoteRecord {
+    pub title: String,
+    pub aliases: Vec<String>,
+    pub description: Option<String>,
+    pub warnings: Vec<Warning>,
+}
+
+/// What a hit needs of its note, without parsing it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outline {
+    /// Each section's id, heading and parent.
+    pub sections: Vec<(String, String, Option<usize>)>,
+    pub passages: Vec<PassageRecord>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PassageRecord {
+    pub section: usize,
+    pub range: Range<usize>,
+    pub lines: [u32; 2],
+}
+
+/// The first of a note's links to one target.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LinkRecord {
+    pub target: String,
+    pub style: LinkStyle,
+    pub line: u32,
+    pub field: Option<String>,
+}
+
+/// All that the catalog holds of a note's content.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Parsed {
+    pub note: NoteRecord,
+    pub outline: Outline,
+    pub links: Vec<LinkRecord>,
+}
+
+/// A file that can be linked to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileRef<'a> {
+    pub path: &'a str,
+    pub id: FileId,
+}
+
+impl AsRef<str> for FileRef<'_> {
+    fn as_ref(&self) -> &str {
+        self.path
+    }
+}
+
+impl Outline {
+    pub fn of(note: &Note<'_>, passages: &[Passage]) -> Self {
+        let passage = |it: &Passage| PassageRecord {
+            section: it.section,
+            range: it.range.clone(),
+            lines: note.lines.span(&it.range),
+        };
+        Self {
+            sections: note.sections.iter().map(|it| (it.id.clone(), it.heading.clone(), it.parent)).collect(),
+            passages: passages.iter().map(passage).collect(),
+        }
+    }
+}
+
+pub struct Catalog {
+    env: Env,
+    counters: Table<Str, U64<BE>>,
+    files: Table<U32<BE>, Postcard<FileRecord>>,
+    notes: Table<U32<BE>, Postcard<NoteRecord>>,
+    outlines: Table<U32<BE>, Postcard<Outline>>,
+    links: Table<U32<BE>, Postcard<Vec<LinkRecord>>>,
+    /// From the hash of a file's name key or path key, and its id, to its path.
+    names: Table<Bytes, Str>,
+    /// The hash of a link's name key, and the id of the note that holds the link.
+    mentions: Table<Bytes, Unit>,
+}
+
+/// Keeps the two kinds of key in `names` apart.
+#[derive(Clone, Copy)]
+enum KeyKind {
+    Name,
+    Path,
+}
+
+const GENERATION: &str = "generation";
+
+impl Catalog {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let tables = ["counters", "files", "notes", "outlines", "links", "names", "mentions"];
+        let (env, [counters, files, notes, outlines, links, names, mentions]) =
+            lmdb::open(folder, EnvFlags::NO_SYNC, tables)?;
+        Ok(Self {
+            env,
+            counters: counters.remap_types(),
+            files: files.remap_types(),
+            notes: notes.remap_types(),
+            outlines: outlines.remap_types(),
+            links: links.remap_types(),
+            names: names.remap_types(),
+            mentions: mentions.remap_types(),
+        })
+    }
+
+    pub fn view(&self) -> Result<CatalogView<'_>> {
+        Ok(CatalogView { tables: self, txn: self.env.read_txn()?, failure: RefCell::new(None) })
+    }
+
+    pub fn edit(&self) -> Result<CatalogEdit<'_>> {
+        Ok(CatalogEdit { tables: self, txn: self.env.write_txn()? })
+    }
+}
+
+pub struct CatalogView<'a> {
+    tables: &'a Catalog,
+    txn: RoTxn<'a, WithoutTls>,
+    /// Resolving is pure and cannot fail, so a failed look-up waits here until it returns.
+    failure: RefCell<Option<Error>>,
+}
+
+impl CatalogView<'_> {
+    pub fn generation(&self) -> Result<u32> {
+        Ok(self.tables.counters.get(&self.txn, GENERATION)?.unwrap_or(0) as u32)
+    }
+
+    pub fn files(&self) -> Result<Vec<(FileId, FileRecord)>> {
+        Ok(self.tables.files.iter(&self.txn)?.collect::<heed::Result<_>>()?)
+    }
+
+    pub fn notes(&self) -> Result<Vec<(FileId, NoteRecord)>> {
+        Ok(self.tables.notes.iter(&self.txn)?.collect::<heed::Result<_>>()?)
+    }
+
+    pub fn file(&self, id: FileId) -> Result<FileRecord> {
+        present(self.tables.files.get(&self.txn, &id)?)
+    }
+
+    /// The path is the record's first field, so it can be borrowed without decoding the rest.
+    pub fn path(&self, id: FileId) -> Result<&str> {
+        present(self.tables.files.remap_data_type::<Postcard<&str>>().get(&self.txn, &id)?)
+    }
+
+    /// `None` for a file that is not an indexed note.
+    pub fn note(&self, id: FileId) -> Result<Option<NoteRecord>> {
+        Ok(self.tables.notes.get(&self.txn, &id)?)
+    }
+
+    pub fn title(&self, id: FileId) -> Result<&str> {
+        present(self.tables.notes.remap_data_type::<Postcard<&str>>().get(&self.txn, &id)?)
+    }
+
+    pub fn outline(&self, id: FileId) -> Result<Outline> {
+        present(self.tables.outlines.get(&self.txn, &id)?)
+    }
+
+    pub fn links(&self, id: FileId) -> Result<Vec<LinkRecord>> {
+        Ok(self.tables.links.get(&self.txn, &id)?.unwrap_or_default())
+    }
+
+    /// The notes with a link that has this file's name. Not all of those need lead to it.
+    pub fn mentions(&self, path: &str) -> Result<Vec<FileId>> {
+        let entries = self.tables.mentions.prefix_iter(&self.txn, &hash(&resolve::name_key(path), KeyKind::Name))?;
+        entries.map(|entry| id_in(entry?.0)).collect()
+    }
+
+    pub fn resolve(&self, target: &str, style: LinkStyle, source: &str) -> Result<Option<Resolved<FileRef<'_>>>> {
+        let resolved = resolve::resolve(&self, target, style, source);
+        self.failure.take().map_or(Ok(resolved), Err)
+    }
+
+    fn look_up(&self, key: &str, kind: KeyKind) -> Vec<FileRef<'_>> {
+        let read = || -> Result<Vec<_>> {
+            let entries = self.tables.names.prefix_iter(&self.txn, &hash(key, kind))?;
+            entries
+                .map(|entry| entry.map_err(Error::from).and_then(|(key, path)| Ok(FileRef { path, id: id_in(key)? })))
+                .collect()
+        };
+        read().unwrap_or_else(|error| {
+            self.failure.replace(Some(error));
+            Vec::new()
+        })
+    }
+}
+
+impl<'a> Files for &'a CatalogView<'_> {
+    type File = FileRef<'a>;
+
+    fn named(&self, key: &str) -> Vec<FileRef<'a>> {
+        self.look_up(key, KeyKind::Name)
+    }
+
+    fn at(&self, key: &str) -> Vec<FileRef<'a>> {
+        self.look_up(key, KeyKind::Path)
+    }
+}
+
+pub struct CatalogEdit<'a> {
+    tables: &'a Catalog,
+    txn: RwTxn<'a>,
+}
+
+impl CatalogEdit<'_> {
+    pub fn clear(&mut self) -> Result<()> {
+        let Self { tables, txn } = self;
+        tables.files.clear(txn)?;
+        tables.notes.clear(txn)?;
+        tables.outlines.clear(txn)?;
+        tables.links.clear(txn)?;
+        tables.names.clear(txn)?;
+        Ok(tables.mentions.clear(txn)?)
+    }
+
+    /// Records a new stamp for a file whose content is as it was.
+    pub fn restamp(&mut self, id: FileId, file: &FileRecord) -> Result<()> {
+        Ok(self.tables.files.put(&mut self.txn, &id, file)?)
+    }
+
+    pub fn insert(&mut self, id: FileId, file: &FileRecord, parsed: Option<&Parsed>) -> Result<()> {
+        let Self { tables, txn } = self;
+        tables.files.put(txn, &id, file)?;
+        if !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_)) {
+            for key in name_keys(&file.path, id) {
+                tables.names.put(txn, &key, &file.path)?;
+            }
+        }
+        let Some(Parsed { note, outline, links }) = parsed else { return Ok(()) };
+        tables.notes.put(txn, &id, note)?;
+        tables.outlines.put(txn, &id, outline)?;
+        if !links.is_empty() {
+            tables.links.put(txn, &id, links)?;
+        }
+        links.iter().try_for_each(|link| Ok(tables.mentions.put(txn, &mention_key(link, id), &())?))
+    }
+
+    pub fn remove(&mut self, id: FileId, path: &str) -> Result<()> {
+        let Self { tables, txn } = self;
+        for link in tables.links.get(txn, &id)?.unwrap_or_default() {
+            tables.mentions.delete(txn, &mention_key(&link, id))?;
+        }
+        for key in name_keys(path, id) {
+            tables.names.delete(txn, &key)?;
+        }
+        tables.files.delete(txn, &id)?;
+        tables.notes.delete(txn, &id)?;
+        tables.outlines.delete(txn, &id)?;
+        tables.links.delete(txn, &id)?;
+        Ok(())
+    }
+
+    pub fn commit(mut self, generation: u32) -> Result<()> {
+        self.tables.counters.put(&mut self.txn, GENERATION, &u64::from(generation))?;
+        Ok(self.txn.commit()?)
+    }
+}
+
+fn present<T>(record: Option<T>) -> Result<T> {
+    record.ok_or_else(|| Error::damaged("a record is missing"))
+}
+
+/// Names can be longer than LMDB's keys.
+fn hash(key: &str, kind: KeyKind) -> [u8; 8] {
+    xxh3_64_with_seed(key.as_bytes(), kind as u64).to_be_bytes()
+}
+
+fn with_id(hash: [u8; 8], id: FileId) -> Vec<u8> {
+    [&hash[..], &id.to_be_bytes()].concat()
+}
+
+fn id_in(key: &[u8]) -> Result<FileId> {
+    present(key.last_chunk().copied().map(FileId::from_be_bytes))
+}
+
+fn name_keys(path: &str, id: FileId) -> [Vec<u8>; 2] {
+    [hash(&resolve::name_key(path), KeyKind::Name), hash(&resolve::path_key(path), KeyKind::Path)]
+        .map(|it| with_id(it, id))
+}
+
+fn mention_key(link: &LinkRecord, source: FileId) -> Vec<u8> {
+    with_id(hash(&resolve::name_key(link.target.trim_end_matches('/')), KeyKind::Name), source)
+}

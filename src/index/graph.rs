@@ -1,0 +1,170 @@
+//! Links with their targets resolved: of one note, into one note, and of the whole vault.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+
+use super::catalog::{CatalogView, FileId, FileRef, LinkRecord};
+use crate::error::Result;
+use crate::note::names;
+use crate::note::resolve::{self, Resolved};
+use crate::vault::FileKind;
+
+/// A link of a note, and where it leads if anywhere.
+pub struct Outgoing<'a> {
+    pub link: LinkRecord,
+    pub resolved: Option<Resolved<FileRef<'a>>>,
+}
+
+impl CatalogView<'_> {
+    /// The note's links in file order, each resolved as it is reached.
+    pub fn outgoing(&self, id: FileId) -> Result<impl Iterator<Item = Result<Outgoing<'_>>>> {
+        let source = self.path(id)?;
+        let follow =
+            move |link: LinkRecord| Ok(Outgoing { resolved: self.resolve(&link.target, link.style, source)?, link });
+        Ok(self.links(id)?.into_iter().map(follow))
+    }
+
+    /// The first link in the note `source` that leads to `target`.
+    pub fn link_between(&self, source: FileId, target: FileRef<'_>) -> Result<Option<LinkRecord>> {
+        let (path, name) = (self.path(source)?, resolve::name_key(target.path));
+        for link in self.links(source)? {
+            if resolve::name_key(link.target.trim_end_matches('/')) == name
+                && self.resolve(&link.target, link.style, path)?.is_some_and(|it| it.file.id == target.id)
+            {
+                return Ok(Some(link));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The other notes that link to `target`, by path.
+    pub fn incoming(&self, target: FileRef<'_>) -> Result<Vec<(FileRef<'_>, LinkRecord)>> {
+        let mut incoming = Vec::new();
+        for id in self.mentions(target.path)?.into_iter().filter(|&id| id != target.id) {
+            if let Some(link) = self.link_between(id, target)? {
+                incoming.push((FileRef { path: self.path(id)?, id }, link));
+            }
+        }
+        incoming.sort_by_key(|it| it.0);
+        Ok(incoming)
+    }
+}
+
+/// The links between notes. Each list is in the order of paths, so a walk does not depend on ids.
+#[derive(Default)]
+pub struct Graph {
+    /// Every note, in the order of paths.
+    pub notes: Vec<FileId>,
+    outward: HashMap<FileId, Vec<FileId>>,
+    inward: HashMap<FileId, Vec<FileId>>,
+    /// The notes that are linked to and not written, with how many notes want each, most wanted first.
+    pub wanted: Vec<(String, usize)>,
+}
+
+impl Graph {
+    pub(super) fn of(catalog: &CatalogView<'_>) -> Result<Self> {
+        let mut notes = catalog.files()?;
+        notes.retain(|(_, file)| file.kind == FileKind::Note);
+        notes.sort_by(|a, b| a.1.path.cmp(&b.1.path));
+        let mut graph = Self { notes: notes.iter().map(|it| it.0).collect(), ..Self::default() };
+        let is_note: HashSet<_> = graph.notes.iter().copied().collect();
+        let mut wanted: HashMap<String, (String, HashSet<FileId>)> = HashMap::default();
+        for (source, file) in &notes {
+            let mut targets = Vec::new();
+            for outgoing in catalog.outgoing(*source)? {
+                match outgoing? {
+                    Outgoing { resolved: Some(resolved), .. } => targets.push(resolved.file),
+                    Outgoing { link, .. } => {
+                        if let Some(name) = wanted_note(&link.target, &file.path) {
+                            wanted
+                                .entry(resolve::path_key(&name))
+                                .or_insert((name, HashSet::default()))
+                                .1
+                                .insert(*source);
+                        }
+                    }
+                }
+            }
+            targets.retain(|target| target.id != *source && is_note.contains(&target.id));
+            targets.sort();
+            targets.dedup();
+            for target in &targets {
+                graph.inward.entry(target.id).or_default().push(*source);
+            }
+            graph.outward.insert(*source, targets.iter().map(|it| it.id).collect());
+        }
+        graph.wanted = wanted.into_values().map(|(name, sources)| (name, sources.len())).collect();
+        graph.wanted.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        Ok(graph)
+    }
+
+    pub fn link_count(&self) -> usize {
+        self.outward.values().map(Vec::len).sum()
+    }
+
+    pub fn outward(&self, id: FileId) -> &[FileId] {
+        self.outward.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn inward(&self, id: FileId) -> &[FileId] {
+        self.inward.get(&id).map_or(&[], Vec::as_slice)
+    }
+
+    /// The notes within `depth` links of `start`, nearest first, along the lists that `sides` gives.
+    pub fn walk<'a, const N: usize>(
+        &'a self,
+        start: FileId,
+        depth: usize,
+        sides: impl Fn(&'a Self, FileId) -> [&'a [FileId]; N],
+    ) -> Vec<Step> {
+        let mut seen = HashSet::from_iter([start]);
+        let mut queue = VecDeque::from([(start, 0)]);
+        let mut steps = Vec::new();
+        while let Some((from, reached)) = queue.pop_front().filter(|it| it.1 < depth) {
+            for &id in sides(self, from).into_iter().flatten().filter(|&&id| seen.insert(id)) {
+                steps.push(Step { id, from, depth: reached + 1 });
+                queue.push_back((id, reached + 1));
+            }
+        }
+        steps
+    }
+
+    pub fn both_ways(&self, id: FileId) -> [&[FileId]; 2] {
+        [self.outward(id), self.inward(id)]
+    }
+
+    /// A shortest chain of links, followed in either direction, with both its ends. Empty if there is none.
+    pub fn route(&self, start: FileId, end: FileId) -> Vec<FileId> {
+        let came_from: HashMap<_, _> =
+            self.walk(start, usize::MAX, Self::both_ways).iter().map(|it| (it.id, it.from)).collect();
+        let mut route: Vec<_> = std::iter::successors(Some(end), |id| came_from.get(id).copied()).collect();
+        route.reverse();
+        if route[0] == start { route } else { Vec::new() }
+    }
+}
+
+/// A note reached by [`Graph::walk`].
+pub struct Step {
+    pub id: FileId,
+    pub from: FileId,
+    pub depth: usize,
+}
+
+/// The name of the note that an unresolved link asks for. A missing picture is not one.
+fn wanted_note(target: &str, source: &str) -> Option<String> {
+    const ATTACHMENTS: [&str; 22] = [
+        "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "bmp", "pdf", "mp3", "wav", "m4a", "ogg", "flac", "mp4",
+        "mov", "mkv", "webm", "canvas", "base", "zip", "yml",
+    ];
+    let extension = target.rsplit_once('.').map_or("", |it| it.1);
+    if ATTACHMENTS.iter().any(|it| extension.eq_ignore_ascii_case(it)) {
+        return None;
+    }
+    let path = if target.starts_with('.') {
+        resolve::normalise(&names::join(names::folder(source), target))?
+    } else {
+        target.into()
+    };
+    Some(names::shorten(names::without_note_extension(&path), names::LONGEST_NAME))
+}

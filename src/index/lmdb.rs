@@ -1,0 +1,82 @@
+//! Opening LMDB, its errors, and the codec for records.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use heed::types::Bytes;
+use heed::{BoxedError, BytesDecode, BytesEncode, CommitOrAbort, Database, EnvFlags, EnvOpenOptions, WithoutTls};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+pub type Env = heed::Env<WithoutTls>;
+pub type Table<K, V> = Database<'static, K, V>;
+
+/// Address space, not disk: the file grows as it fills. It is never resized, which is unsafe among readers.
+const MAP_SIZE: usize = if cfg!(target_pointer_width = "64") { 16 << 30 } else { 1 << 29 };
+
+/// Opens the environment in `folder` with the tables `names`.
+pub fn open<const N: usize>(
+    folder: &Path,
+    flags: EnvFlags,
+    names: [&str; N],
+) -> Result<(Env, [Table<Bytes, Bytes>; N])> {
+    let mut options = EnvOpenOptions::new().read_txn_without_tls();
+    options.map_size(MAP_SIZE).max_dbs(N as u32).max_readers(1024);
+    // SAFETY: only the holder of the vault's lock writes these files, and it does so through LMDB. What the
+    // flags give up in durability is made up for by the seal and by the vectors' checksums.
+    #[allow(unsafe_code)]
+    let env = unsafe { options.flags(flags).open(folder)? };
+    // Reading past the end of a file that was cut short would be a bus error, not an `Err`.
+    let needed = env.info().last_page_number as u64 * u64::from(env.unnamed_database_stat().page_size);
+    if env.real_disk_size()? < needed {
+        return Err(Error::damaged("a file is cut short"));
+    }
+    env.clear_stale_readers()?;
+    let tables = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
+        let tables = names.map(|name| opener.create_database::<Bytes, Bytes>(txn, Some(name)));
+        Ok::<_, Error>(CommitOrAbort::<_, ()>::Commit(tables))
+    })?;
+    let tables: Vec<_> = tables.unwrap_commit().into_iter().collect::<heed::Result<_>>()?;
+    Ok((env.clone(), std::array::from_fn(|at| tables[at])))
+}
+
+impl From<heed::Error> for Error {
+    fn from(cause: heed::Error) -> Self {
+        match cause {
+            // LMDB reports a short write, which is how a full disk first shows, as a plain I/O error.
+            heed::Error::Io(cause) if cause.raw_os_error() == Some(5) => Self::failed(
+                format!("cannot write the index: {cause}"),
+                "Check that the disk is not full, then try again",
+            ),
+            heed::Error::Io(cause) => Self::io("use the index", &cause),
+            heed::Error::Mdb(heed::MdbError::MapFull | heed::MdbError::ReadersFull) | heed::Error::EnvAlreadyOpened => {
+                Self::failed(
+                    format!("cannot use the index: {cause}"),
+                    "Try again, or exclude some folders in the settings",
+                )
+            }
+            _ => Self::damaged(cause),
+        }
+    }
+}
+
+/// Stores any serde value compactly.
+pub struct Postcard<T>(PhantomData<T>);
+
+impl<'a, T: Serialize + 'a> BytesEncode<'a> for Postcard<T> {
+    type EItem = T;
+
+    fn bytes_encode(item: &'a T) -> Result<Cow<'a, [u8]>, BoxedError> {
+        Ok(Cow::Owned(postcard::to_stdvec(item)?))
+    }
+}
+
+impl<'a, T: Deserialize<'a> + 'a> BytesDecode<'a> for Postcard<T> {
+    type DItem = T;
+
+    fn bytes_decode(bytes: &'a [u8]) -> Result<T, BoxedError> {
+        Ok(postcard::from_bytes(bytes)?)
+    }
+}

@@ -1,0 +1,266 @@
+//! One committed state of the keyword index, laid out for scoring.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use jiff::civil::Date;
+use parking_lot::Mutex;
+use tantivy::columnar::Column;
+use tantivy::directory::META_LOCK;
+use tantivy::fieldnorm::FieldNormReader;
+use tantivy::postings::{Postings, SegmentPostings};
+use tantivy::schema::IndexRecordOption;
+use tantivy::{Directory, DocSet, InvertedIndexReader, SegmentReader, TERMINATED, TantivyError, Term};
+
+use super::facet::Facet;
+use super::{ARCHIVED, Fields, NOTE, STALE_AFTER, TextIndex, VECTOR_KEY};
+use crate::error::{Error, Result};
+use crate::index::FileId;
+use crate::index::vectors::{Placement, VectorKey, VectorView};
+
+pub struct TextView {
+    pub generation: u32,
+    pub parts: Vec<Arc<Part>>,
+    /// Like every total here, it counts only live notes, so scores do not depend on the history of edits.
+    pub notes: usize,
+    pub passages: usize,
+    pub terms: u64,
+    /// One more than the highest note id.
+    pub id_limit: usize,
+}
+
+/// One segment, with its deletions. Passages are numbered within it.
+pub struct Part {
+    reader: SegmentReader,
+    fields: Fields,
+    words: Arc<InvertedIndexReader>,
+    layout: Arc<Layout>,
+    /// Whether each run is still in the vault.
+    pub live: Vec<bool>,
+    totals: (usize, usize, u64),
+}
+
+/// The neighbouring passages of one note.
+pub struct Run {
+    pub id: FileId,
+    pub passages: Range<u32>,
+    /// In terms.
+    pub length: u32,
+    pub archived: bool,
+    stale_after: i32,
+}
+
+/// What never changes about a segment.
+struct Layout {
+    runs: Vec<Run>,
+    run_of: Vec<u32>,
+    length_codes: Vec<u8>,
+    id_limit: usize,
+    vector_keys: Column<VectorKey>,
+    placement: Mutex<Arc<Placement>>,
+}
+
+impl Run {
+    pub fn is_stale(&self, today: Date) -> bool {
+        self.stale_after < day_number(today)
+    }
+}
+
+/// A number that orders dates.
+pub(super) fn day_number(date: Date) -> i32 {
+    i32::from(date.year()) * 10_000 + i32::from(date.month()) * 100 + i32::from(date.day())
+}
+
+impl TextView {
+    pub(super) fn open(text: &TextIndex, previous: Option<&Self>) -> Result<Self> {
+        // Keeps a finishing merge from removing the files that are about to be opened.
+        let _files_stay = text.index.directory().acquire_lock(&META_LOCK).map_err(TantivyError::from)?;
+        let stored = text.index.load_metas()?;
+        let mut view = Self {
+            generation: stored.payload.and_then(|it| it.parse().ok()).unwrap_or(0),
+            parts: Vec::new(),
+            notes: 0,
+            passages: 0,
+            terms: 0,
+            id_limit: 0,
+        };
+        for meta in stored.segments {
+            let earlier = previous.and_then(|it| it.parts.iter().find(|part| part.reader.segment_id() == meta.id()));
+            let part = match earlier {
+                Some(same) if same.reader.num_deleted_docs() == meta.num_deleted_docs() => Arc::clone(same),
+                _ => Arc::new(Part::new(SegmentReader::open(&text.index.segment(meta))?, text.fields, earlier)?),
+            };
+            view.notes += part.totals.0;
+            view.passages += part.totals.1;
+            view.terms += part.totals.2;
+            view.id_limit = view.id_limit.max(part.layout.id_limit);
+            view.parts.push(part);
+        }
+        Ok(view)
+    }
+
+    pub fn live_runs(&self) -> impl Iterator<Item = &Run> {
+        self.parts.iter().flat_map(|part| part.live_runs().map(|it| it.1))
+    }
+
+    pub fn notes_with(&self, facet: Facet<'_>) -> Result<Vec<FileId>> {
+        let term = facet.term();
+        self.notes_in_terms(&term, &format!("{term}\0"), |_| true)
+    }
+
+    /// The notes that have the field `key` with a value, in its compared form, that `accepts` takes.
+    pub fn notes_where(&self, key: &str, accepts: impl Fn(&str) -> bool) -> Result<Vec<FileId>> {
+        let start = Facet::Field(key, "").term();
+        let end = format!("{}\u{1}", &start[..start.len() - 1]);
+        self.notes_in_terms(&start, &end, |term| str::from_utf8(&term[start.len()..]).is_ok_and(&accepts))
+    }
+
+    fn notes_in_terms(&self, start: &str, end: &str, accepts: impl Fn(&[u8]) -> bool) -> Result<Vec<FileId>> {
+        let mut notes = Vec::new();
+        for part in &self.parts {
+            let facets = part.reader.inverted_index(part.fields.facets)?;
+            let mut terms = facets.terms().range().ge(start).lt(end).into_stream().map_err(Error::damaged)?;
+            while terms.advance() {
+                if !accepts(terms.key()) {
+                    continue;
+                }
+                let mut postings = facets
+                    .read_postings_from_terminfo(terms.value(), IndexRecordOption::Basic)
+                    .map_err(Error::damaged)?;
+                while postings.doc() != TERMINATED {
+                    let run = part.run_of(postings.doc());
+                    notes.extend(part.live[run].then_some(part.runs()[run].id));
+                    postings.advance();
+                }
+            }
+        }
+        Ok(notes)
+    }
+}
+
+impl Part {
+    fn new(reader: SegmentReader, fields: Fields, earlier: Option<&Arc<Self>>) -> Result<Self> {
+        let (layout, words) = match earlier {
+            Some(earlier) => (Arc::clone(&earlier.layout), Arc::clone(&earlier.words)),
+            None => (Arc::new(Layout::of(&reader, fields)?), reader.inverted_index(fields.words)?),
+        };
+        let live = layout.runs.iter().map(|run| !reader.is_deleted(run.passages.start)).collect();
+        let mut part = Self { reader, fields, words, layout, live, totals: (0, 0, 0) };
+        let add = |sum: (usize, usize, u64), (_, run): (usize, &Run)| {
+            (sum.0 + 1, sum.1 + run.passages.len(), sum.2 + u64::from(run.length))
+        };
+        part.totals = part.live_runs().fold((0, 0, 0), add);
+        Ok(part)
+    }
+
+    pub fn runs(&self) -> &[Run] {
+        &self.layout.runs
+    }
+
+    pub fn live_runs(&self) -> impl Iterator<Item = (usize, &Run)> {
+        self.runs().iter().enumerate().filter(|(at, _)| self.live[*at])
+    }
+
+    /// Deleted passages included.
+    pub fn passage_count(&self) -> usize {
+        self.layout.run_of.len()
+    }
+
+    pub fn run_of(&self, passage: u32) -> usize {
+        self.layout.run_of[passage as usize] as usize
+    }
+
+    /// A passage's length in one byte, which [`Part::length_of_code`] turns into terms.
+    pub fn length_code(&self, passage: u32) -> u8 {
+        self.layout.length_codes[passage as usize]
+    }
+
+    pub fn length_of_code(code: u8) -> u32 {
+        FieldNormReader::id_to_fieldnorm(code)
+    }
+
+    pub fn vector_key(&self, passage: u32) -> VectorKey {
+        self.layout.vector_keys.first(passage).unwrap_or_default()
+    }
+
+    /// Where this part's vectors are, as of `vectors`.
+    pub fn placement(&self, vectors: &VectorView<'_>) -> Arc<Placement> {
+        let mut placement = self.layout.placement.lock();
+        if !placement.is_current(vectors) {
+            Arc::make_mut(&mut placement).update(self, vectors);
+        }
+        Arc::clone(&placement)
+    }
+
+    /// Each live passage that has `term`, in order, with how often.
+    pub fn postings(&self, term: &str) -> Result<Vec<(u32, u32)>> {
+        let term = Term::from_field_text(self.fields.words, term);
+        let blocks = self.words.read_block_postings(&term, IndexRecordOption::WithFreqs).map_err(Error::damaged)?;
+        let Some(mut blocks) = blocks else { return Ok(Vec::new()) };
+        let mut postings = Vec::with_capacity(blocks.doc_freq() as usize);
+        while !blocks.docs().is_empty() {
+            postings.extend(blocks.docs().iter().copied().zip(blocks.freqs().iter().copied()));
+            blocks.advance();
+        }
+        if self.reader.has_deletes() {
+            postings.retain(|&(passage, _)| !self.reader.is_deleted(passage));
+        }
+        Ok(postings)
+    }
+
+    /// A cursor over the positions of `term`, or `None` if no passage here has it.
+    pub fn positions(&self, term: &str) -> Result<Option<Positions>> {
+        let term = Term::from_field_text(self.fields.words, term);
+        let postings = self.words.read_postings(&term, IndexRecordOption::WithFreqsAndPositions);
+        Ok(postings.map_err(Error::damaged)?.map(Positions))
+    }
+}
+
+/// Moves forward through the passages that have one term.
+pub struct Positions(SegmentPostings);
+
+impl Positions {
+    /// The first passage from `passage` on that has the term.
+    pub fn seek(&mut self, passage: u32) -> Option<u32> {
+        let found = if self.0.doc() < passage { self.0.seek(passage) } else { self.0.doc() };
+        (found != TERMINATED).then_some(found)
+    }
+
+    /// The term's positions in the passage that was last found.
+    pub fn read(&mut self, positions: &mut Vec<u32>) {
+        self.0.positions(positions);
+    }
+}
+
+impl Layout {
+    fn of(reader: &SegmentReader, fields: Fields) -> Result<Self> {
+        let columns = reader.fast_fields();
+        let (notes, archived, stale_after) = (columns.u64(NOTE)?, columns.bool(ARCHIVED)?, columns.i64(STALE_AFTER)?);
+        let lengths = reader.get_fieldnorms_reader(fields.words)?;
+        let length_codes: Vec<u8> = (0..reader.max_doc()).map(|passage| lengths.fieldnorm_id(passage)).collect();
+        let mut runs: Vec<Run> = Vec::new();
+        let mut run_of = Vec::with_capacity(length_codes.len());
+        for (passage, &code) in (0..).zip(&length_codes) {
+            runs.extend(notes.first(passage).map(|id| Run {
+                id: id as FileId,
+                passages: passage..passage,
+                length: 0,
+                archived: archived.first(passage).unwrap_or(false),
+                stale_after: stale_after.first(passage).map_or(i32::MAX, |day| day as i32),
+            }));
+            let run = runs.last_mut().ok_or_else(|| Error::damaged("a passage has no note"))?;
+            run.passages.end += 1;
+            run.length += Part::length_of_code(code);
+            run_of.push(runs.len() as u32 - 1);
+        }
+        let id_limit = runs.iter().map(|run| run.id as usize + 1).max().unwrap_or(0);
+        Ok(Self {
+            runs,
+            run_of,
+            length_codes,
+            id_limit,
+            vector_keys: columns.u64(VECTOR_KEY)?,
+            placement: Mutex::default(),
+        })
+    }
+}

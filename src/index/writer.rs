@@ -1,0 +1,244 @@
+//! Brings the index level with the folder, redoing only what changed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering;
+use std::time::SystemTime;
+
+use foldhash::HashSet;
+
+use super::catalog::{CatalogEdit, CatalogView, FileId, FileRecord};
+use super::intake::{self, Job, Outcome};
+use super::text::TextWriter;
+use super::{Index, Published, keyword_folder, seal};
+use crate::error::{Error, Result};
+use crate::note::names;
+use crate::vault::{FileKind, Found, Scanner};
+
+/// A refresh of more notes than this is an import, and waits its turn to be embedded.
+const MOST_JUST_SAVED: usize = 32;
+
+/// Where to look.
+pub enum Changes {
+    Everything,
+    /// These vault paths, and all below them.
+    Paths(BTreeSet<String>),
+}
+
+pub struct Writer {
+    known: BTreeMap<String, (FileId, FileRecord)>,
+    free_ids: Vec<FileId>,
+    next_id: FileId,
+    generation: u32,
+    /// `None` until a scan of everything has succeeded.
+    scanner: Option<Scanner>,
+    text: Option<TextWriter>,
+    is_sealed: bool,
+    /// Set when `known` no longer says what is stored.
+    must_clear: bool,
+}
+
+/// What a scan found to differ.
+#[derive(Default)]
+struct Plan {
+    removed: Vec<String>,
+    jobs: Vec<Job>,
+}
+
+impl Writer {
+    pub fn new(catalog: &CatalogView<'_>, is_sealed: bool) -> Result<Self> {
+        let files = catalog.files()?;
+        let next_id = files.last().map_or(0, |(id, _)| id + 1);
+        let free_ids = (0..next_id).filter(|id| files.binary_search_by_key(id, |it| it.0).is_err()).collect();
+        Ok(Self {
+            known: files.into_iter().map(|(id, file)| (file.path.clone(), (id, file))).collect(),
+            free_ids,
+            next_id,
+            generation: catalog.generation()?,
+            scanner: None,
+            text: None,
+            is_sealed,
+            must_clear: false,
+        })
+    }
+
+    pub fn forget_everything(&mut self) {
+        self.known.clear();
+        self.free_ids.clear();
+        (self.next_id, self.scanner, self.text, self.must_clear) = (0, None, None, true);
+    }
+
+    pub fn refresh(&mut self, index: &Index, changes: Changes) -> Result<()> {
+        if self.must_clear {
+            self.forget_everything();
+        }
+        let plan = self.plan(index, changes)?;
+        if plan.jobs.is_empty() && plan.removed.is_empty() && !self.must_clear {
+            return Ok(());
+        }
+        // Should this fail or panic halfway, the next refresh starts afresh.
+        let clear_first = std::mem::replace(&mut self.must_clear, true);
+        let applied = self.apply(index, plan, clear_first);
+        index.notes_to_read.store(0, Ordering::Relaxed);
+        self.must_clear = applied.is_err();
+        applied
+    }
+
+    pub fn seal(&mut self, index: &Index) -> Result<()> {
+        if self.is_sealed || self.must_clear {
+            return Ok(());
+        }
+        if let Some(text) = self.text.take() {
+            text.finish()?;
+            // Merges have replaced segments, whose files stay on disk for as long as a view maps them.
+            let merged = index.text.view(Some(&index.published.read().text))?;
+            *index.published.write() = Published::new(merged);
+        }
+        seal::set(&keyword_folder(&index.vault))?;
+        self.is_sealed = true;
+        Ok(())
+    }
+
+    fn plan(&mut self, index: &Index, changes: Changes) -> Result<Plan> {
+        let (mut scanner, changes) = match self.scanner.take().filter(|scanner| !scanner.is_outdated()) {
+            Some(scanner) => (scanner, changes),
+            None => (Scanner::new(index.vault.root())?, Changes::Everything),
+        };
+        let roots = match changes {
+            Changes::Paths(paths) if !paths.contains("") => {
+                let is_outermost = |path: &&String| !names::ancestors(path).any(|folder| paths.contains(folder));
+                paths.iter().filter(is_outermost).cloned().collect()
+            }
+            _ => vec![String::new()],
+        };
+        let mut plan = Plan::default();
+        for root in roots {
+            let seen = SystemTime::now();
+            let found = scanner.scan(&root, &mut |_| {})?;
+            let present: HashSet<&str> = found.iter().map(|file| file.path.as_str()).collect();
+            plan.removed.extend(self.known_under(&root).filter(|path| !present.contains(path.as_str())).cloned());
+            plan.jobs.extend(found.into_iter().filter_map(|file| self.job_for(file, seen)));
+        }
+        self.scanner = Some(scanner);
+        Ok(plan)
+    }
+
+    fn known_under<'a>(&'a self, root: &'a str) -> impl Iterator<Item = &'a String> {
+        let prefix = if root.is_empty() { String::new() } else { format!("{root}/") };
+        let below = self.known.range(prefix.clone()..).map(|it| it.0).take_while(move |path| path.starts_with(&prefix));
+        self.known.get_key_value(root).map(|it| it.0).into_iter().chain(below)
+    }
+
+    fn job_for(&mut self, found: Found, seen: SystemTime) -> Option<Job> {
+        let is_settled = found.stamp.is_settled(seen);
+        let (id, before) = match self.known.get(&found.path) {
+            Some((_, file)) if file.is_settled && file.stamp == found.stamp && file.kind == found.kind => return None,
+            Some((id, file)) => (*id, Some(file.clone())),
+            None => (self.free_ids.pop().unwrap_or(self.next_id), None),
+        };
+        self.next_id = self.next_id.max(id + 1);
+        Some(Job { id, found, is_settled, before })
+    }
+
+    fn apply(&mut self, index: &Index, plan: Plan, clear_first: bool) -> Result<()> {
+        let generation = self.generation + 1;
+        let mut update = Update { index, edit: None, is_searchable_changed: clear_first, saved: Vec::new() };
+        if clear_first {
+            self.edit(&mut update)?.clear()?;
+            self.text_writer(index)?.clear()?;
+        }
+        for path in plan.removed {
+            let (id, file) = self.known.remove(&path).expect("only known files are removed");
+            self.retire(&mut update, id, &file)?;
+            self.free_ids.push(id);
+        }
+        let jobs = plan.jobs;
+        if jobs.len() > MOST_JUST_SAVED {
+            // Other threads are about to write segments.
+            self.edit(&mut update)?;
+            index.notes_read.store(0, Ordering::Relaxed);
+            index.notes_to_read.store(jobs.len(), Ordering::Relaxed);
+        }
+        let segments = intake::run(index, &jobs, generation, |job, outcome| self.record(&mut update, job, outcome))?;
+        if index.is_closing() {
+            return Err(Error::failed("rootnote is shutting down", "Try again"));
+        }
+
+        let Some(edit) = update.edit else { return Ok(()) };
+        if !update.is_searchable_changed {
+            return edit.commit(self.generation);
+        }
+        self.text_writer(index)?.commit(segments, generation)?;
+        let view = index.text.view(Some(&index.published.read().text))?;
+        let mut published = index.published.write();
+        edit.commit(generation)?;
+        (*published, self.generation) = (Published::new(view), generation);
+        let mut just_saved = index.just_saved.lock();
+        if update.saved.len() <= MOST_JUST_SAVED {
+            just_saved.extend(update.saved);
+        }
+        let surplus = just_saved.len().saturating_sub(4 * MOST_JUST_SAVED);
+        just_saved.drain(..surplus);
+        Ok(())
+    }
+
+    fn record(&mut self, update: &mut Update<'_>, job: &Job, outcome: Outcome) -> Result<()> {
+        update.index.notes_read.fetch_add(1, Ordering::Relaxed);
+        let file = match outcome {
+            Outcome::Same(file) if Some(&file) == job.before.as_ref() => return Ok(()),
+            Outcome::Same(file) => {
+                self.edit(update)?.restamp(job.id, &file)?;
+                file
+            }
+            Outcome::Changed(file, parsed) => {
+                if let Some(before) = &job.before {
+                    self.retire(update, job.id, before)?;
+                }
+                self.edit(update)?.insert(job.id, &file, parsed.as_deref())?;
+                update.is_searchable_changed = true;
+                update.saved.extend(parsed.map(|_| job.id));
+                file
+            }
+            Outcome::Gone => {
+                if let Some((id, before)) = self.known.remove(&job.found.path) {
+                    self.retire(update, id, &before)?;
+                }
+                self.free_ids.push(job.id);
+                return Ok(());
+            }
+        };
+        self.known.insert(file.path.clone(), (job.id, file));
+        Ok(())
+    }
+
+    fn retire(&mut self, update: &mut Update<'_>, id: FileId, file: &FileRecord) -> Result<()> {
+        self.edit(update)?.remove(id, &file.path)?;
+        update.is_searchable_changed = true;
+        if file.kind == FileKind::Note {
+            self.text_writer(update.index)?.remove(id, file.indexed_in);
+        }
+        Ok(())
+    }
+
+    /// The update's transaction, begun only once there is something to write.
+    fn edit<'u, 'i>(&mut self, update: &'u mut Update<'i>) -> Result<&'u mut CatalogEdit<'i>> {
+        if std::mem::take(&mut self.is_sealed) {
+            seal::break_open(&keyword_folder(&update.index.vault))?;
+        }
+        let edit = update.edit.take().map_or_else(|| update.index.catalog.edit(), Ok)?;
+        Ok(update.edit.insert(edit))
+    }
+
+    fn text_writer(&mut self, index: &Index) -> Result<&mut TextWriter> {
+        let writer = self.text.take().map_or_else(|| index.text.writer(), Ok)?;
+        Ok(self.text.insert(writer))
+    }
+}
+
+/// One refresh's changes before they are committed.
+struct Update<'a> {
+    index: &'a Index,
+    edit: Option<CatalogEdit<'a>>,
+    /// False while only stamps have changed.
+    is_searchable_changed: bool,
+    saved: Vec<FileId>,
+}

@@ -1,0 +1,157 @@
+//! Links as they are written: wikilinks, embeds and Markdown links, in the body and in fields.
+
+use std::ops::Range;
+
+use percent_encoding::percent_decode_str;
+use serde::{Deserialize, Serialize};
+
+use super::{Fields, covers};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum LinkStyle {
+    Wiki,
+    Markdown,
+}
+
+/// A link to something in the vault. Links with a URL scheme are not kept.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Link {
+    /// The decoded path, which is empty for a link into the same note.
+    pub target: String,
+    /// What follows the first `#`: headings, or `^` and a block id.
+    pub subpath: Option<String>,
+    pub style: LinkStyle,
+    pub embed: bool,
+    /// The field that holds the link, if it is in the front matter.
+    pub field: Option<String>,
+    pub range: Range<usize>,
+    /// Where the path is written. `None` if YAML escapes keep it from being located.
+    pub path_range: Option<Range<usize>>,
+}
+
+impl Link {
+    pub(super) fn markdown(url: &str, range: Range<usize>, embed: bool) -> Option<Self> {
+        if url.is_empty() || is_external(url) {
+            return None;
+        }
+        let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
+        let (path, subpath) = split_subpath(url);
+        let (target, subpath) = (decode(path), subpath.map(decode));
+        Some(Self { target, subpath, style: LinkStyle::Markdown, embed, field: None, range, path_range: None })
+    }
+
+    /// Reads the wikilink whose brackets span `range`.
+    fn wiki(text: &str, mut range: Range<usize>) -> Option<Self> {
+        let inner = &text[range.start + 2..range.end - 2];
+        let address = inner.split_once('|').map_or(inner, |(it, _)| it.strip_suffix('\\').unwrap_or(it));
+        let (path, subpath) = split_subpath(address);
+        let path_start = range.start + 2 + path.len() - path.trim_start().len();
+        let target = path.trim();
+        if target.is_empty() && subpath.is_none() {
+            return None;
+        }
+        let embed = text[..range.start].ends_with('!');
+        range.start -= usize::from(embed);
+        Some(Self {
+            target: target.to_owned(),
+            subpath: subpath.map(|it| it.trim().to_owned()),
+            style: LinkStyle::Wiki,
+            embed,
+            field: None,
+            range,
+            path_range: Some(path_start..path_start + target.len()),
+        })
+    }
+}
+
+pub fn is_external(url: &str) -> bool {
+    let is_scheme = |it: &str| {
+        it.starts_with(|first: char| first.is_ascii_alphabetic())
+            && it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
+    };
+    url.starts_with("//") || url.split_once(':').is_some_and(|(scheme, _)| is_scheme(scheme))
+}
+
+pub fn split_subpath(address: &str) -> (&str, Option<&str>) {
+    address.split_once('#').map_or((address, None), |(path, subpath)| (path, Some(subpath)))
+}
+
+/// The wikilinks after `start`. One stays on its line and ends at `]]`; of nested ones the inner counts.
+pub fn wikilinks(text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<Link> {
+    let bytes = text.as_bytes();
+    let mut links = Vec::new();
+    let mut open = None;
+    for at in memchr::memchr2_iter(b'[', b']', &bytes[start..]).map(|at| start + at) {
+        if bytes[at..].starts_with(b"[[") && !covers(opaque, at) && !text[..at].ends_with('\\') {
+            open = Some(at);
+        } else if bytes[at..].starts_with(b"]]") && !covers(opaque, at) {
+            let on_one_line = |open: &usize| memchr::memchr2(b'\n', b'\r', &bytes[*open..at]).is_none();
+            // `[[1]](url)` is a Markdown link whose label has brackets.
+            let is_label = bytes[at + 2..].starts_with(b"(http");
+            let open = open.take().filter(on_one_line).filter(|_| !is_label);
+            links.extend(open.and_then(|open| Link::wiki(text, open..at + 2)));
+        }
+    }
+    links
+}
+
+/// The links in field values: wikilinks anywhere in one, and a Markdown link that is a whole value.
+pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Link> {
+    let mut links = Vec::new();
+    if !text[yaml.clone()].contains('[') {
+        return links;
+    }
+    // Values come in file order, so each link is looked for after the one before it.
+    let mut searched = yaml.start;
+    for (key, value) in fields.flattened() {
+        for mut link in wikilinks(&value, 0, &[]).into_iter().chain(whole_markdown_link(&value)) {
+            let written = &value[link.range.clone()];
+            // In single quotes, YAML doubles an apostrophe.
+            let spellings = [written.to_owned(), written.replace('\'', "''")];
+            let found = spellings.iter().find_map(|it| Some((text[searched..yaml.end].find(it)?, it.len())));
+            if let Some((at, length)) = found {
+                let (start, origin) = (searched + at, link.range.start);
+                let doubled =
+                    |at: usize| if length == written.len() { 0 } else { value[origin..at].matches('\'').count() };
+                let in_file = |at: usize| start + at - origin + doubled(at);
+                link.path_range = link.path_range.map(|path| in_file(path.start)..in_file(path.end));
+                link.range = start..start + length;
+                searched = link.range.end;
+            } else {
+                (link.range, link.path_range) = (searched..searched, None);
+            }
+            links.push(Link { field: Some(key.clone()), ..link });
+        }
+    }
+    links
+}
+
+fn whole_markdown_link(value: &str) -> Option<Link> {
+    let (label, destination) = value.strip_prefix('[')?.strip_suffix(')')?.split_once("](")?;
+    let bracketed = destination.strip_prefix('<').and_then(|it| it.strip_suffix('>'));
+    let url = bracketed.or((!destination.contains(' ')).then_some(destination))?;
+    let path_range = destination_path(value, label.len() + 3..value.len());
+    Some(Link { path_range: Some(path_range), ..Link::markdown(url, 0..value.len(), false)? })
+}
+
+/// Where the path is written in the Markdown link destination at the start of `range`.
+pub fn destination_path(text: &str, range: Range<usize>) -> Range<usize> {
+    let written = text[range.clone()].trim_ascii_start();
+    let bracketed = written.starts_with('<');
+    let start = range.end - written.len() + usize::from(bracketed);
+    let (mut depth, mut escaped) = (0, false);
+    let length = text[start..range.end].bytes().position(|byte| {
+        let literal = std::mem::replace(&mut escaped, false);
+        match byte {
+            b'#' => return true,
+            _ if literal => {}
+            b'\\' => escaped = true,
+            _ if bracketed => return byte == b'>',
+            b'(' => depth += 1,
+            b')' => depth -= 1,
+            _ => return byte.is_ascii_whitespace(),
+        }
+        depth < 0
+    });
+    start..length.map_or(range.end, |length| start + length)
+}

@@ -1,0 +1,76 @@
+//! How paths, titles and tags are taken apart and compared.
+
+use unicode_normalization::UnicodeNormalization;
+
+/// Titles, headings and field values are compared and shown up to this many bytes.
+pub const LONGEST_NAME: usize = 300;
+
+const NOTE_EXTENSIONS: [&str; 2] = [".md", ".markdown"];
+
+/// The form in which names are compared: NFC and lower case.
+pub fn fold(name: &str) -> String {
+    if name.is_ascii() { name.to_ascii_lowercase() } else { name.to_lowercase().nfc().collect() }
+}
+
+/// Tells whether a file of this name is a note.
+pub fn is_note(path: &str) -> bool {
+    without_note_extension(path).len() < path.len()
+}
+
+pub fn without_note_extension(path: &str) -> &str {
+    let strip = |extension: &&str| {
+        let (rest, end) = path.split_at_checked(path.len().checked_sub(extension.len())?)?;
+        end.eq_ignore_ascii_case(extension).then_some(rest)
+    };
+    NOTE_EXTENSIONS.iter().find_map(strip).unwrap_or(path)
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// The folder of a vault path, which is empty at the root.
+pub fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The folders above a path, nearest first, without the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    path.rmatch_indices('/').map(|(at, _)| &path[..at])
+}
+
+/// The file name without the extension of a note. Other files keep theirs, as they do in links.
+pub fn stem(path: &str) -> &str {
+    without_note_extension(file_name(path))
+}
+
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+/// Cuts `text` to about `bytes`, and marks the cut.
+pub fn shorten(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(bytes)])
+}
+
+/// The few `candidates` that look most like `wanted`, best first. Each is a name and what to return for it.
+pub fn nearest<T: Ord>(wanted: &str, candidates: impl Iterator<Item = (String, T)>) -> Vec<T> {
+    let wanted = fold(&shorten(wanted, LONGEST_NAME));
+    let likeness = |name: String| {
+        let name = fold(&name);
+        let contained = if name.contains(&wanted) { 0.8 } else { 0.0 };
+        strsim::jaro_winkler(&wanted, &name).max(contained)
+    };
+    let mut alike: Vec<_> = candidates.map(|(name, it)| (likeness(name), it)).filter(|it| it.0 >= 0.75).collect();
+    alike.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    let mut nearest = Vec::new();
+    for (_, it) in alike {
+        if nearest.len() < 3 && !nearest.contains(&it) {
+            nearest.push(it);
+        }
+    }
+    nearest
+}

@@ -1,0 +1,109 @@
+//! What an operation gets from the engine: a current snapshot and the model, each within the caller's patience.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use super::page::{Budget, TOOL_BUDGET};
+use super::{Caller, Engine, Patience};
+use crate::error::{Error, Result};
+use crate::index::{Backlog, Coverage, Snapshot};
+
+pub struct Context<'a> {
+    pub(super) engine: &'a Engine,
+    pub(super) caller: &'a Caller,
+    /// The ways in which the answer falls short, each a sentence.
+    shortfalls: RefCell<Vec<String>>,
+}
+
+impl Patience {
+    /// How long to wait for a refresh that another thread is running.
+    fn for_refresh(self) -> Option<Duration> {
+        (self == Self::Agent).then_some(Duration::from_secs(8))
+    }
+
+    /// The longest backlog that is worth waiting for.
+    fn for_vectors(self) -> Duration {
+        Duration::from_secs(if self == Self::Agent { 5 } else { 10 })
+    }
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(engine: &'a Engine, caller: &'a Caller) -> Self {
+        Self { engine, caller, shortfalls: RefCell::default() }
+    }
+
+    /// The index with every finished save in it, or else with a word on why not.
+    pub(super) fn snapshot(&self) -> Result<Snapshot<'a>> {
+        let index = &self.engine.index;
+        if !index.refresh(self.caller.patience.for_refresh())? {
+            let count = index.progress().map_or(String::new(), |it| format!(" ({} of {} files)", it.done, it.total));
+            self.fall_short(format!(
+                "Indexing is under way{count}, so notes may be missing or out of date. Ask again in a moment."
+            ));
+        }
+        index.snapshot()
+    }
+
+    pub(super) fn backlog(&self) -> Result<&'a Backlog> {
+        self.engine.backlog(&self.caller.model)
+    }
+
+    /// Embeds what `snapshot` lacks if that is quick, and otherwise leaves it to the background.
+    pub(super) fn fill_vectors(&self, backlog: &Backlog, snapshot: &Snapshot<'_>) -> Result<Coverage> {
+        if snapshot.coverage()?.missing > 0 {
+            backlog.catch_up()?;
+        }
+        let coverage = snapshot.coverage()?;
+        let patience = self.caller.patience.for_vectors();
+        if coverage.missing == 0 {
+            return Ok(coverage);
+        }
+        if backlog.time_for(coverage.missing) > patience {
+            backlog.wake();
+            return Ok(coverage);
+        }
+        // The estimate may be off on a slow machine, and a complete first answer is worth a little more.
+        backlog.finish(Some(2 * patience))?;
+        snapshot.coverage()
+    }
+
+    /// Says which vectors are lacking, if any are.
+    pub(super) fn describe(&self, coverage: Coverage) -> Option<String> {
+        let Coverage { passages, missing, failed } = coverage;
+        let time_left =
+            self.engine.loaded_backlog().map(|it| format!(", about {} left", rough_duration(it.time_for(missing))));
+        let pending = format!(
+            "Embeddings are pending for {missing} of {passages} passages{}; those are found by keyword only.",
+            time_left.unwrap_or_default()
+        );
+        let failures = format!("The model failed on {failed} passages, which are found by keyword only.");
+        let sentences: Vec<_> =
+            [(missing, pending), (failed, failures)].into_iter().filter(|it| it.0 > 0).map(|it| it.1).collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+
+    pub(super) fn fall_short(&self, sentence: String) {
+        self.shortfalls.borrow_mut().push(sentence);
+    }
+
+    pub(super) fn fall_back_to_keywords(&self, cause: &Error) {
+        self.fall_short(format!("Search is by keyword only, because {}. {}.", cause.message, cause.next));
+    }
+
+    /// The result's `degraded` field.
+    pub(super) fn degraded(&self) -> Option<String> {
+        Some(self.shortfalls.borrow().join(" ")).filter(|it| !it.is_empty())
+    }
+
+    pub(super) fn budget(&self) -> Budget {
+        Budget::new(if self.caller.is_paged { TOOL_BUDGET } else { usize::MAX })
+    }
+}
+
+pub fn rough_duration(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ 0..90 => format!("{} s", seconds.max(1)),
+        seconds @ 90..5_400 => format!("{} min", seconds.div_ceil(60)),
+        seconds => format!("{} h", seconds.div_ceil(3_600)),
+    }
+}

@@ -1,0 +1,134 @@
+//! `stats`: what the vault holds, and how well search can see it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::page::Budget;
+use super::{Capability, Context, Operation};
+use crate::error::Result;
+use crate::note::names;
+use crate::vault::FileKind;
+
+const MOST_WANTED: usize = 10;
+const MOST_RECENT: usize = 5;
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Stats {}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct VaultStats {
+    pub notes: usize,
+    pub archived: usize,
+    pub passages: usize,
+    pub embedded: usize,
+    /// Between notes, each pair once for each direction.
+    pub links: usize,
+    pub wanted: Vec<Wanted>,
+    pub recent: Vec<Recent>,
+    /// The folders that are Git repositories; `.` is the vault.
+    pub repos: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<Skipped>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<NoteWarning>,
+    /// How many skipped files and warnings did not fit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_shown: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub degraded: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Wanted {
+    pub target: String,
+    /// How many notes link to it.
+    pub links: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Recent {
+    pub path: String,
+    pub time: jiff::Timestamp,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Skipped {
+    pub path: String,
+    pub reason: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct NoteWarning {
+    pub path: String,
+    pub line: u32,
+    pub message: String,
+}
+
+impl Operation for Stats {
+    const NAME: &'static str = "stats";
+    const DESCRIPTION: &'static str =
+        "Counts, search health, what changed last, and the notes most linked to but not written.";
+    const CAPABILITY: Capability = Capability::Read;
+    type Output = VaultStats;
+
+    fn run(self, context: &Context<'_>) -> Result<VaultStats> {
+        let snapshot = context.snapshot()?;
+        let (graph, coverage) = (snapshot.graph()?, snapshot.coverage()?);
+        match context.engine.model_trouble(&context.caller.model) {
+            Some(trouble) => context.fall_back_to_keywords(&trouble),
+            None => context.describe(coverage).into_iter().for_each(|sentence| context.fall_short(sentence)),
+        }
+
+        let mut files = snapshot.catalog.files()?;
+        files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
+        let (mut repos, mut skipped, mut warnings, mut notes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (id, file) in files {
+            match file.kind {
+                FileKind::Note => {
+                    let found = snapshot.catalog.note(id)?.into_iter().flat_map(|note| note.warnings);
+                    warnings.extend(found.map(|it| NoteWarning {
+                        path: file.path.clone(),
+                        line: it.line,
+                        message: it.message,
+                    }));
+                    notes.push((std::cmp::Reverse(file.stamp.modified / 1_000_000_000), file.path));
+                }
+                FileKind::Repository => {
+                    repos.push(Some(names::folder(&file.path)).filter(|it| !it.is_empty()).unwrap_or(".").to_owned())
+                }
+                FileKind::Unlisted(reason) | FileKind::Skipped(reason) => {
+                    skipped.push(Skipped { path: file.path, reason })
+                }
+                FileKind::Attachment => {}
+            }
+        }
+        notes.sort_by_key(|it| it.0);
+        let recent = notes
+            .into_iter()
+            .take(MOST_RECENT)
+            .map(|(seconds, path)| Recent { path, time: jiff::Timestamp::from_second(seconds.0).unwrap_or_default() });
+
+        let noticed = skipped.len() + warnings.len();
+        let share = || Budget::new(context.budget().left() / 4);
+        let (skipped, warnings) = (share().fill(skipped), share().fill(warnings));
+        Ok(VaultStats {
+            notes: snapshot.text().notes,
+            archived: snapshot.text().live_runs().filter(|run| run.archived).count(),
+            passages: coverage.passages,
+            embedded: coverage.embedded(),
+            links: graph.link_count(),
+            wanted: graph
+                .wanted
+                .iter()
+                .take(MOST_WANTED)
+                .map(|(target, links)| Wanted { target: target.clone(), links: *links })
+                .collect(),
+            recent: recent.collect(),
+            repos: share().fill(repos),
+            not_shown: Some(noticed - skipped.len() - warnings.len()).filter(|&count| count > 0),
+            skipped,
+            warnings,
+            degraded: context.degraded(),
+        })
+    }
+}

@@ -1,0 +1,120 @@
+//! Turns ranked passages into cited hits. Their text comes from the files, since the index holds none.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Query;
+use super::rank::Candidate;
+use crate::error::Result;
+use crate::index::{self, FileId, Outline, PassageRecord, Snapshot};
+use crate::note::{Citation, Note, Version, front_matter};
+
+/// Front matter up to this size is shown when that is where the match lies.
+const LONGEST_SHOWN_FIELDS: usize = 2_000;
+
+/// Who has verified a section as it now reads.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Checked {
+    #[default]
+    No,
+    Agent,
+    Human,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hit {
+    pub path: String,
+    pub title: String,
+    pub section: String,
+    /// The headings above the passage, without the title.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trail: Vec<String>,
+    pub lines: [u32; 2],
+    pub text: String,
+    pub score: f64,
+    pub cite: String,
+    pub checked: Checked,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stale: bool,
+}
+
+/// A note as it is on disk now.
+struct Source {
+    text: String,
+    version: Version,
+    title: String,
+    outline: Outline,
+    /// Set if the note was saved after the snapshot: each passage's key, by which it is found again.
+    moved: Option<Vec<u64>>,
+}
+
+/// One entry for each candidate, which is `None` if its text has left the vault since the snapshot.
+pub fn cite(snapshot: &Snapshot<'_>, query: &Query, candidates: &[Candidate<'_>]) -> Result<Vec<Option<Hit>>> {
+    let mut sources: HashMap<FileId, Option<Source>> = HashMap::default();
+    let mut hit_for = |candidate: &Candidate<'_>| {
+        let source = match sources.entry(candidate.id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(Source::read(snapshot, candidate)?),
+        };
+        let Some(source) = source else { return Ok(None) };
+        let key = snapshot.text().parts[candidate.part].vector_key(candidate.passage);
+        let ordinal =
+            source.moved.as_ref().map_or(Some(candidate.ordinal), |keys| keys.iter().position(|&it| it == key));
+        Ok(ordinal.and_then(|ordinal| source.hit(candidate, ordinal, query)))
+    };
+    candidates.iter().map(&mut hit_for).collect()
+}
+
+impl Source {
+    fn read(snapshot: &Snapshot<'_>, candidate: &Candidate<'_>) -> Result<Option<Self>> {
+        let Ok(text) = snapshot.vault.read(candidate.path) else { return Ok(None) };
+        let version = Version::of(text.as_bytes());
+        let (title, outline, moved) = if version == snapshot.catalog.file(candidate.id)?.version {
+            (snapshot.catalog.title(candidate.id)?.to_owned(), snapshot.catalog.outline(candidate.id)?, None)
+        } else {
+            let note = Note::parse(candidate.path, &text);
+            let passages = note.passages();
+            let keys = passages.iter().enumerate().map(|(at, it)| index::key_of(&note.prose(it, at == 0))).collect();
+            (note.title.clone(), Outline::of(&note, &passages), Some(keys))
+        };
+        Ok(Some(Self { text, version, title, outline, moved }))
+    }
+
+    fn hit(&self, candidate: &Candidate<'_>, ordinal: usize, query: &Query) -> Option<Hit> {
+        let PassageRecord { section, mut range, mut lines } = self.outline.passages.get(ordinal)?.clone();
+        if ordinal == 0 && self.matches_only_in_fields(&range, query) {
+            (range.start, lines[0]) = (self.text.find('-')?, 1);
+        }
+        let sections = &self.outline.sections;
+        let lineage = std::iter::successors(Some(section), |&at| sections[at].2);
+        let mut trail: Vec<_> = lineage.map(|at| sections[at].1.clone()).filter(|it| !it.is_empty()).collect();
+        trail.pop_if(|outermost| *outermost == self.title);
+        trail.reverse();
+        Some(Hit {
+            path: candidate.path.to_owned(),
+            title: self.title.clone(),
+            section: sections[section].0.clone(),
+            trail,
+            lines,
+            text: self.text.get(range)?.to_owned(),
+            score: (f64::from(candidate.score) * 1e4).round() / 1e4,
+            cite: Citation::new(self.version, lines).to_string(),
+            checked: Checked::No,
+            stale: candidate.is_stale,
+        })
+    }
+
+    /// Field values are indexed with a note's first passage, which then does not show why it was found.
+    fn matches_only_in_fields(&self, passage: &std::ops::Range<usize>, query: &Query) -> bool {
+        let yaml = front_matter::locate(&self.text).yaml;
+        let has_match = |text: &str| !query.matches(text).is_empty();
+        !yaml.is_empty()
+            && (yaml.end..LONGEST_SHOWN_FIELDS).contains(&passage.start)
+            && !has_match(&self.title)
+            && !has_match(&self.text[passage.clone()])
+            && has_match(&self.text[yaml])
+    }
+}

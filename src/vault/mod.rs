@@ -1,0 +1,126 @@
+//! A folder of notes: where it is, which of its files count, and its settings.
+
+mod places;
+mod rules;
+mod scan;
+pub mod settings;
+mod stamp;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub use self::places::{Places, create_private_folder, variable};
+pub use self::scan::{FileKind, Found, Scanner};
+use self::settings::MachineSettings;
+pub use self::stamp::Stamp;
+use crate::error::{Error, IoContext, Result};
+use crate::note;
+
+const LARGEST_FILE: u64 = 128 << 20;
+const LARGEST_TEXT: usize = 16 << 20;
+
+/// A folder of Markdown, and the folders on this machine that rootnote keeps for it.
+#[derive(Debug, Clone)]
+pub struct Vault {
+    root: PathBuf,
+    places: Places,
+    /// The vault's folder name under the cache and state folders.
+    key: String,
+}
+
+/// Which folders a search upward from the working directory may settle on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Upward {
+    AnyVault,
+    /// An agent's working directory may be anyone's checkout, so its mere content proves nothing.
+    InitialisedHere,
+}
+
+impl Vault {
+    /// Opens the folder `root`. Nothing is created, in it or elsewhere.
+    pub fn open(root: &Path, places: Places) -> Result<Self> {
+        let next = "Give the folder that holds your notes with --vault DIR, or create one with `rootnote init DIR`";
+        let root = match dunce::canonicalize(root) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                return Err(Error::refused(format!("the vault {} does not exist", root.display()), next));
+            }
+            resolved => resolved.cannot("open the vault", root)?,
+        };
+        if !root.is_dir() {
+            return Err(Error::refused(format!("the vault {} is not a folder", root.display()), next));
+        }
+        let name = root.file_name().unwrap_or_default().to_string_lossy();
+        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
+        let hash = xxhash_rust::xxh3::xxh3_64(root.as_os_str().as_encoded_bytes());
+        Ok(Self { key: format!("{name}-{:012x}", hash >> 16), root, places })
+    }
+
+    /// The vault that the user means: the one given, else the nearest upward, else the default.
+    pub(crate) fn locate(given: Option<&Path>, upward: Upward, places: Places) -> Result<Self> {
+        if let Some(root) = given.map(Path::to_owned).or_else(|| variable("ROOTNOTE_VAULT").map(PathBuf::from)) {
+            return Self::open(&root, places);
+        }
+        let settings = MachineSettings::load(&places)?;
+        let here = dunce::canonicalize(".").unwrap_or_default();
+        let is_vault = |folder: &&Path| {
+            let is_marked = [settings::VAULT_FOLDER, ".obsidian"].iter().any(|mark| folder.join(mark).is_dir());
+            is_marked && (upward == Upward::AnyVault || settings.vaults.iter().any(|known| known == folder))
+        };
+        match here.ancestors().find(is_vault).or(settings.default_vault.as_deref()) {
+            Some(root) => Self::open(root, places),
+            None => Err(Error::refused(
+                "no vault was given, none lies above this folder, and there is no default",
+                "Pass --vault DIR, set ROOTNOTE_VAULT, or run `rootnote init DIR` to record a default",
+            )),
+        }
+    }
+
+    /// The folder of notes, with symbolic links resolved.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub(crate) fn places(&self) -> &Places {
+        &self.places
+    }
+
+    /// Where the index lives. Deleting it loses nothing.
+    pub(crate) fn cache_folder(&self) -> PathBuf {
+        self.places.cache.join("vaults").join(&self.key)
+    }
+
+    /// Where this machine's own records about the vault live.
+    pub(crate) fn state_folder(&self) -> PathBuf {
+        self.places.state.join(&self.key)
+    }
+
+    /// Reads the note at the vault path `path`, within the limits on size.
+    pub(crate) fn read(&self, path: &str) -> Result<String> {
+        let too_large =
+            |limit: &str| Error::refused(format!("{path} is over the limit of {limit}"), "Split it into smaller notes");
+        let file = open_without_following(&self.root.join(path)).cannot("read", Path::new(path))?;
+        let size = file.metadata().cannot("read", Path::new(path))?.len();
+        if size > LARGEST_FILE {
+            return Err(too_large("128 MB for a note's file"));
+        }
+        let mut text = String::with_capacity(size as usize + 1);
+        match file.take(LARGEST_FILE).read_to_string(&mut text) {
+            Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
+                Err(Error::refused(format!("{path} is not UTF-8 text"), "Save it again with the UTF-8 encoding"))
+            }
+            Ok(size) if size > LARGEST_TEXT && note::text_size(&text) > LARGEST_TEXT => {
+                Err(too_large("16 MB for a note's text"))
+            }
+            read => read.cannot("read", Path::new(path)).map(|_| text),
+        }
+    }
+}
+
+/// A file may have become a link or a pipe since it was listed.
+fn open_without_following(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    options.read(true).open(path)
+}

@@ -1,0 +1,121 @@
+//! The two settings files: the vault's, which is shared and so never trusted, and the machine's.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::{Places, create_private_folder};
+use crate::error::{Error, IoContext, Result};
+
+pub const VAULT_FOLDER: &str = ".rootnote";
+pub const VAULT_FILE: &str = ".rootnote/config.toml";
+const FORMAT: u32 = 1;
+
+/// What `init` writes to [`VAULT_FILE`].
+pub const VAULT_TEMPLATE: &str = "\
+# rootnote's settings for this vault. They are shared with every clone.
+format = 1
+
+# Files and folders to keep out of search and links, as patterns in the style of .gitignore.
+exclude = []
+";
+
+// Unknown keys are errors, because a misspelt `exclude` would expose what it was meant to hide.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct VaultSettings {
+    #[serde(rename = "format")]
+    _format: u32,
+    pub exclude: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MachineSettings {
+    #[serde(rename = "format")]
+    _format: u32,
+    pub default_vault: Option<PathBuf>,
+    /// The folders where `init` was run on this machine.
+    pub vaults: Vec<PathBuf>,
+}
+
+impl VaultSettings {
+    pub fn load(root: &Path) -> Result<Self> {
+        load(&root.join(VAULT_FILE))
+    }
+}
+
+impl MachineSettings {
+    pub fn load(places: &Places) -> Result<Self> {
+        load(&places.config_file)
+    }
+
+    /// Adds a vault to the known ones, and makes it the default unless another one is. Comments stay.
+    /// Returns the default.
+    pub fn record_vault(places: &Places, root: &Path) -> Result<PathBuf> {
+        let file = &places.config_file;
+        let settings = Self::load(places)?;
+        let mut document: toml_edit::DocumentMut = read(file)?.parse().map_err(|cause| invalid(file, &cause))?;
+        let name = root.to_str().ok_or_else(|| {
+            Error::refused(format!("the path {} is not Unicode", root.display()), "Rename the folder")
+        })?;
+        document.entry("format").or_insert(toml_edit::value(i64::from(FORMAT)));
+        let default = settings.default_vault.filter(|it| it.is_dir());
+        if default.is_none() {
+            document["default_vault"] = toml_edit::value(name);
+        }
+        let known = document.entry("vaults").or_insert(toml_edit::value(toml_edit::Array::new()));
+        if let Some(known) = known.as_array_mut().filter(|_| !settings.vaults.iter().any(|it| it == root)) {
+            known.push(name);
+        }
+
+        // Settings are often a link into a folder of dotfiles, which has to stay a link.
+        let file = dunce::canonicalize(file).unwrap_or_else(|_| file.clone());
+        let folder = file.parent().expect("the settings file lies in a folder");
+        create_private_folder(folder)?;
+        let mut staged = tempfile::NamedTempFile::new_in(folder).cannot("write to", folder)?;
+        staged
+            .write_all(document.to_string().as_bytes())
+            .and_then(|()| staged.as_file().sync_all())
+            .cannot("write", &file)?;
+        staged.persist(&file).map_err(|it| it.error).cannot("write", &file)?;
+        Ok(default.unwrap_or_else(|| root.to_owned()))
+    }
+}
+
+fn load<T: DeserializeOwned>(file: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: Option<u32>,
+    }
+    let text = read(file)?;
+    let versioned: Versioned = toml_edit::de::from_str(&text).map_err(|cause| invalid(file, &cause))?;
+    if let Some(newer) = versioned.format.filter(|&format| format > FORMAT) {
+        let message = format!("{} has format {newer}, and this rootnote reads up to {FORMAT}", file.display());
+        return Err(Error::refused(message, "Upgrade rootnote"));
+    }
+    toml_edit::de::from_str(&text).map_err(|cause| invalid(file, &cause))
+}
+
+fn read(file: &Path) -> Result<String> {
+    match std::fs::read_to_string(file) {
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Ok(String::new())
+        }
+        read => read.cannot("read", file),
+    }
+}
+
+/// Gives the position and the cause, but not the quoted line: the file may be a link to a secret.
+fn invalid(file: &Path, cause: &dyn std::fmt::Display) -> Error {
+    let report = cause.to_string();
+    let is_quotation =
+        |line: &&str| line.trim_start_matches(|it: char| it.is_ascii_digit() || it == ' ').starts_with('|');
+    let cause: Vec<_> = report.lines().filter(|line| !is_quotation(line)).collect();
+    Error::refused(
+        format!("{} is not valid: {}", file.display(), cause.join(": ")),
+        "Correct that file, or delete it for the defaults",
+    )
+}
