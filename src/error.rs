@@ -27,11 +27,26 @@ pub enum ErrorKind {
     Refused,
     /// The request was sound, and something on the machine failed.
     Failed,
+    /// The system denied access to a file or socket, as a sandbox does.
+    Forbidden,
+    /// The engine is closing, and the next one can take the request.
+    Interrupted,
     /// The stored index cannot be read, and has to be built again.
     Damaged,
 }
 
+impl ErrorKind {
+    /// The name of its event in the log.
+    pub(crate) fn event(self) -> &'static str {
+        if self == Self::Refused { "refusal" } else { "failure" }
+    }
+}
+
 impl Error {
+    pub(crate) fn interrupted() -> Self {
+        Self { kind: ErrorKind::Interrupted, message: "rootnote is shutting down".into(), next: "Try again".into() }
+    }
+
     pub(crate) fn refused(message: impl Into<String>, next: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Refused, message: message.into(), next: next.into() }
     }
@@ -57,7 +72,9 @@ impl Error {
             io::ErrorKind::NotFound => "Check that it exists, then try again",
             _ => "Mend the cause, then try again",
         };
-        Self::failed(format!("cannot {action}: {cause}"), next)
+        let is_denied = matches!(cause.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem);
+        let kind = if is_denied { ErrorKind::Forbidden } else { ErrorKind::Failed };
+        Self { kind, message: format!("cannot {action}: {cause}"), next: next.into() }
     }
 
     /// The `{refused, next}` object that tools and `--json` return.

@@ -18,6 +18,7 @@
 //! ```
 
 pub mod cli;
+mod daemon;
 mod embed;
 mod error;
 mod git;
@@ -31,8 +32,9 @@ mod system;
 mod testing;
 mod vault;
 
+pub use self::daemon::{Client, Lifetime};
 pub use self::embed::{ModelFiles, Unavailable};
 pub use self::error::{Error, ErrorKind, Result};
 pub use self::index::{Progress, Stage};
-pub use self::ops::{Caller, Engine, Patience, Request};
+pub use self::ops::{Caller, Engine, Identity, Patience, Request};
 pub use self::vault::{Places, Vault};

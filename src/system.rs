@@ -37,3 +37,94 @@ pub fn return_free_memory() {
         libc::malloc_trim(0);
     }
 }
+
+/// Sets a process up for a long life of short requests, each on a new thread.
+#[allow(unsafe_code)]
+pub fn prepare_to_stay() {
+    // Otherwise glibc hands each request's score tables back to the kernel, and the next one faults them in again.
+    // SAFETY: `mallopt` only sets the allocator's parameters.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
+    }
+}
+
+/// Makes the command's process independent of this one's terminal, signals and open files.
+#[allow(unsafe_code)]
+pub fn detach(command: &mut std::process::Command) {
+    // SAFETY: both are plain system calls, which are allowed between fork and exec.
+    #[cfg(unix)]
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::setsid();
+            // A pipe inherited from a script would keep whoever reads it waiting until the daemon exits.
+            #[cfg(target_os = "linux")]
+            libc::syscall(libc::SYS_close_range, 3_u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+            Ok(())
+        });
+    }
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS: u32 = 0x8;
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+    }
+}
+
+#[cfg(unix)]
+#[allow(unsafe_code)]
+pub fn user_id() -> u32 {
+    // SAFETY: `geteuid` has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+/// A process closes its files a moment before it is gone.
+pub fn wait_briefly_for_exit(pid: u32) {
+    let is_running = || std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+    for _ in (0..100).take_while(|_| is_running()) {
+        std::thread::sleep(std::time::Duration::from_millis(2));
+    }
+}
+
+/// Tells whether `folder` is on a file system that another machine or process can change with no event here.
+#[allow(unsafe_code)]
+pub fn may_change_unseen(folder: &std::path::Path) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        // ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS, bcachefs, eCryptfs, FAT, exFAT and ntfs3.
+        const LOCAL: [u32; 12] = [
+            0xef53,
+            0x5846_5342,
+            0x9123_683e,
+            0x0102_1994,
+            0x794c_7630,
+            0x2fc1_2fc1,
+            0xf2f5_2010,
+            0xca45_1a4e,
+            0xf15f,
+            0x4d44,
+            0x2011_bab0,
+            0x7366_746e,
+        ];
+        let Ok(path) = std::ffi::CString::new(folder.as_os_str().as_encoded_bytes()) else { return true };
+        // SAFETY: `statfs` is plain data, and the call gets a valid string and a valid place to write it.
+        let (status, facts) = unsafe {
+            let mut facts: libc::statfs = std::mem::zeroed();
+            (libc::statfs(path.as_ptr(), &mut facts), facts)
+        };
+        status == 0 && !LOCAL.contains(&(facts.f_type as u32))
+    }
+    #[cfg(not(target_os = "linux"))]
+    folder.exists()
+}
+
+/// Tells whether a test has asked, in `ROOTNOTE_TEST_FAULTS`, for the fault `name`. A release build has none.
+pub fn fault(name: &str) -> bool {
+    cfg!(debug_assertions) && std::env::var("ROOTNOTE_TEST_FAULTS").is_ok_and(|all| all.split(',').any(|it| it == name))
+}
+
+/// Twelve random hex digits.
+pub fn random_id() -> String {
+    format!("{:012x}", getrandom::u64().expect("the system has a source of randomness") >> 16)
+}

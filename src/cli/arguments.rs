@@ -17,6 +17,9 @@ pub struct Arguments {
     /// Print the JSON that the matching tool returns
     #[arg(long, global = true)]
     pub json: bool,
+    /// Answer from the index as it is, without waiting for the latest saves, and say how old that is
+    #[arg(long, global = true)]
+    pub cached: bool,
     #[command(subcommand)]
     pub command: Command,
 }
@@ -104,6 +107,17 @@ pub enum Command {
         #[arg(long)]
         require_embeddings: bool,
     },
+    /// Embed every passage that has no vector, and return when that is done
+    Embed {
+        /// Also the passages that the model failed on
+        #[arg(long)]
+        retry_failed: bool,
+    },
+    /// Check settings, Git, model, runtime, watcher and index, and say how to mend each
+    Doctor,
+    /// Manage the vault's background process, which normally starts and exits by itself
+    #[command(subcommand)]
+    Daemon(DaemonCommand),
     /// Serve the tools to an agent over stdin and stdout
     Mcp,
     /// Run one tool as an agent would, and print its JSON
@@ -119,6 +133,16 @@ pub enum Command {
         /// The shell to complete in
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Debug, Subcommand)]
+pub enum DaemonCommand {
+    /// Run it in the foreground
+    Run,
+    /// Stop it, and return once it has exited
+    Stop,
+    /// Say whether it is running
+    Status,
 }
 
 #[derive(Debug, Args)]

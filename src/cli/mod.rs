@@ -1,6 +1,7 @@
 //! Arguments in, terminal output and an exit code out.
 
 mod arguments;
+mod doctor;
 mod graph;
 mod progress;
 #[cfg(test)]
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Arguments, Command, GraphFormat};
+use self::arguments::{Arguments, Command, DaemonCommand, GraphFormat};
 use self::session::Session;
 use self::terminal::Text;
 use crate::error::{Error, Result};
@@ -29,7 +30,7 @@ use crate::ops::stats::Stats;
 use crate::ops::{Entry, LARGEST_REQUEST};
 use crate::search::Query;
 use crate::vault::{Places, Upward, Vault, variable};
-use crate::{git, mcp};
+use crate::{daemon, git, mcp};
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
@@ -37,8 +38,15 @@ pub fn run() -> ExitCode {
     arguments.json |=
         matches!(arguments.command, Command::Call { .. } | Command::Graph { format: GraphFormat::Json, .. });
     let speaks_json = arguments.json && !matches!(arguments.command, Command::Mcp);
-    match dispatch(arguments) {
-        Ok(()) => ExitCode::SUCCESS,
+    if !matches!(arguments.command, Command::Daemon(DaemonCommand::Run)) {
+        daemon::log::to_stderr();
+    }
+    let outcome = match arguments.command {
+        Command::Doctor => doctor(&arguments),
+        _ => dispatch(arguments).map(|()| ExitCode::SUCCESS),
+    };
+    match outcome {
+        Ok(code) => code,
         Err(error) => {
             if !speaks_json || terminal::print_json(&error.to_json()).is_err() {
                 terminal::report(&error);
@@ -48,13 +56,9 @@ pub fn run() -> ExitCode {
     }
 }
 
-fn dispatch(Arguments { vault, json, command }: Arguments) -> Result<()> {
-    let session = || {
-        Ok::<_, Error>(Session::new(
-            Vault::locate(vault.as_deref(), Upward::AnyVault, Places::from_environment()?)?,
-            json,
-        ))
-    };
+fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<()> {
+    let locate = || Vault::locate(vault.as_deref(), Upward::AnyVault, Places::from_environment()?);
+    let session = || locate().map(|vault| Session::new(vault, json, cached));
     match command {
         Command::Init { dir } => init(dir.or(vault), json),
         Command::Search(search) => {
@@ -72,7 +76,7 @@ fn dispatch(Arguments { vault, json, command }: Arguments) -> Result<()> {
             session()?.show(&recall, |out, recalled| render::hits(out, &query, recalled))
         }
         Command::Read { note, sections, outline, cursor } => {
-            let is_whole = sections.is_empty();
+            let is_whole = sections.is_empty() && !note.contains('#');
             let render = |out: &mut Text, read: &_| {
                 if outline { render::outline(out, read) } else { render::note(out, read, is_whole) }
             };
@@ -97,8 +101,12 @@ fn dispatch(Arguments { vault, json, command }: Arguments) -> Result<()> {
             session.show(&Stats {}, |out, stats| render::status(out, session.vault().root(), stats))
         }
         Command::Index { no_embed, rebuild, require_embeddings } => {
-            session()?.show(&BuildIndex { no_embed, rebuild, require_embeddings }, render::indexed)
+            session()?.show(&BuildIndex { no_embed, rebuild, require_embeddings, retry_failed: false }, render::indexed)
         }
+        Command::Embed { retry_failed } => session()?
+            .show(&BuildIndex { retry_failed, require_embeddings: true, ..BuildIndex::default() }, render::indexed),
+        Command::Doctor => unreachable!("`run` handles the one command with an exit code of its own"),
+        Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
         Command::Mcp => mcp::serve(vault),
         Command::Call { tool, arguments } => {
             let entry = Entry::find(&tool, |_| true)?;
@@ -115,11 +123,46 @@ fn dispatch(Arguments { vault, json, command }: Arguments) -> Result<()> {
 fn init(folder: Option<PathBuf>, json: bool) -> Result<()> {
     let folder = folder.or_else(|| variable("ROOTNOTE_VAULT").map(PathBuf::from));
     let initialised = git::init::init(folder.as_deref().unwrap_or(Path::new(".")), Places::from_environment()?)?;
+    print(&initialised, json, render::initialised)
+}
+
+fn doctor(arguments: &Arguments) -> Result<ExitCode> {
+    let report = doctor::examine(arguments.vault.as_deref())?;
+    print(&report, arguments.json, doctor::render)?;
+    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn manage_daemon(command: &DaemonCommand, vault: &Vault, json: bool) -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct State {
+        running: bool,
+        #[serde(flatten)]
+        status: Option<daemon::HostStatus>,
+    }
+    match command {
+        DaemonCommand::Run => {
+            daemon::log::to_files(vault);
+            daemon::run(vault)
+        }
+        DaemonCommand::Stop => {
+            let stopped = daemon::stop(vault)?;
+            print(&serde_json::json!({ "stopped": stopped }), json, |out, _| render::daemon_stopped(out, stopped))
+        }
+        DaemonCommand::Status => {
+            let status = daemon::status(vault)?;
+            print(&State { running: status.is_some(), status }, json, |out, state| {
+                render::daemon_status(out, state.status.as_ref())
+            })
+        }
+    }
+}
+
+fn print<T: serde::Serialize>(result: &T, json: bool, render: impl FnOnce(&mut Text, &T)) -> Result<()> {
     if json {
-        return terminal::print_json(&initialised);
+        return terminal::print_json(result);
     }
     let mut out = Text::default();
-    render::initialised(&mut out, &initialised);
+    render(&mut out, result);
     out.print()
 }
 

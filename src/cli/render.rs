@@ -6,6 +6,7 @@ use std::path::Path;
 use indicatif::HumanCount;
 
 use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
+use crate::daemon::HostStatus;
 use crate::git::init::Initialised;
 use crate::note::front_matter::line_ranges;
 use crate::ops::index::Indexed;
@@ -175,6 +176,10 @@ pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
         ("Passages", format!("{}, {} embedded", count(stats.passages), count(stats.embedded))),
         ("Links", count(stats.links).to_string()),
         ("Repositories", repositories),
+        (
+            "Changes",
+            stats.scans_because.as_ref().map_or("watched".into(), |why| format!("found by a scan, because {why}")),
+        ),
     ] {
         out.add(HEADING, format_args!("{label:<14}")).line(PLAIN, value);
     }
@@ -190,8 +195,9 @@ pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
 }
 
 pub fn indexed(out: &mut Text, indexed: &Indexed) {
-    let (notes, passages, embedded) = (count(indexed.notes), count(indexed.passages), count(indexed.embedded));
-    out.line(PLAIN, format_args!("Indexed {notes} notes: {passages} passages, {embedded} embedded."));
+    let (notes, passages, embedded) =
+        (counted(indexed.notes, "note"), counted(indexed.passages, "passage"), count(indexed.embedded));
+    out.line(PLAIN, format_args!("Indexed {notes}: {passages}, {embedded} embedded."));
     skipped(out, &indexed.skipped);
 }
 
@@ -208,9 +214,9 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
         None if done.created_repository => out.line(
             PLAIN,
             format_args!(
-                "Its first commit holds {} notes, {} other files, {own}.",
-                count(done.notes),
-                count(done.attachments)
+                "Its first commit holds {}, {}, {own}.",
+                counted(done.notes, "note"),
+                counted(done.attachments, "other file")
             ),
         ),
         None if own.is_empty() => out.line(PLAIN, "It needed no change."),
@@ -226,6 +232,24 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
                 done.default_vault.display()
             ),
         );
+    }
+}
+
+pub fn daemon_stopped(out: &mut Text, stopped: bool) {
+    out.line(PLAIN, if stopped { "The daemon has stopped." } else { "The daemon is not running." });
+}
+
+pub fn daemon_status(out: &mut Text, status: Option<&HostStatus>) {
+    let Some(HostStatus { pid, version, uptime_seconds, requests, progress }) = status else {
+        return daemon_stopped(out, false);
+    };
+    let uptime = indicatif::HumanDuration(std::time::Duration::from_secs(*uptime_seconds));
+    out.line(
+        PLAIN,
+        format_args!("The daemon is running: pid {pid}, version {version}, up {uptime}, {requests} requests."),
+    );
+    if let Some(progress) = progress {
+        out.line(PLAIN, format_args!("{:?}: {} of {}.", progress.stage, count(progress.done), count(progress.total)));
     }
 }
 
@@ -248,4 +272,8 @@ fn notices<'a>(out: &mut Text, heading: &str, notices: impl ExactSizeIterator<It
 
 fn count(number: usize) -> HumanCount {
     HumanCount(number as u64)
+}
+
+fn counted(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
 }

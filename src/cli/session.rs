@@ -4,50 +4,67 @@ use serde_json::Value;
 
 use super::progress::Meter;
 use super::terminal::{self, NOTICE, Text};
+use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, Unavailable};
 use crate::error::{Error, Result};
-use crate::ops::{Caller, Engine, Entry, Operation, Request};
+use crate::ops::{Caller, Entry, Operation, Patience, Request};
 use crate::vault::Vault;
 
 pub struct Session {
-    vault: Vault,
+    client: Client,
     json: bool,
+    patience: Patience,
 }
 
 impl Session {
-    pub fn new(vault: Vault, json: bool) -> Self {
-        Self { vault, json }
+    pub fn new(vault: Vault, json: bool, cached: bool) -> Self {
+        let patience = if cached { Patience::Cached } else { Patience::Person };
+        Self { client: Client::with_daemon(vault, Lifetime::Brief), json, patience }
     }
 
     pub fn vault(&self) -> &Vault {
-        &self.vault
+        self.client.vault()
+    }
+
+    pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
+        typed(self.call(O::NAME, arguments_of(input))?)
     }
 
     /// Runs `input`, and prints its result as JSON or through `render`.
     pub fn show<O: Operation>(&self, input: &O, render: impl FnOnce(&mut Text, &O::Output)) -> Result<()> {
-        let result = self.call(O::NAME, serde_json::to_value(input).expect("an input has only string keys"))?;
+        let result = self.call(O::NAME, arguments_of(input))?;
         if self.json {
             return terminal::print_json(&result);
         }
         let degraded = result["degraded"].as_str().map(str::to_owned);
-        let output = serde_json::from_value(result).map_err(|cause| {
-            Error::failed(format!("the result is not understood: {cause}"), "Run the newest rootnote")
-        })?;
         let mut out = Text::default();
-        render(&mut out, &output);
+        render(&mut out, &typed(result)?);
         out.print()?;
         degraded.inspect(|sentence| terminal::remark(NOTICE, "note", sentence));
         Ok(())
     }
 
     pub fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
-        let mut caller = Caller { is_paged: self.json, ..Caller::new(self.vault.places()) };
-        if caller.model.is_err() && Entry::find(operation, |_| true)?.needs_model(&arguments) {
+        let places = self.vault().places();
+        let mut caller = Caller { is_paged: self.json, patience: self.patience, ..Caller::new(places) };
+        if caller.model.is_err()
+            && self.patience != Patience::Cached
+            && Entry::find(operation, |_| true)?.needs_model(&arguments)
+        {
             let mut meter = Meter::default();
-            caller.model = embed::fetch(self.vault.places(), &mut |it| meter.download(it)).map_err(Unavailable::Failed);
+            caller.model = embed::fetch(places, &mut |it| meter.download(it)).map_err(Unavailable::Failed);
         }
-        let engine = Engine::open(&self.vault)?;
         let mut meter = Meter::default();
-        engine.call_reporting(Request { operation: operation.to_owned(), arguments, caller }, &mut |it| meter.work(it))
+        self.client.call(Request { operation: operation.to_owned(), arguments, caller }, &mut |it| meter.work(it))
     }
+}
+
+fn arguments_of(input: &impl Operation) -> Value {
+    serde_json::to_value(input).expect("an input has only string keys")
+}
+
+fn typed<T: serde::de::DeserializeOwned>(result: Value) -> Result<T> {
+    serde_json::from_value(result).map_err(|cause| {
+        Error::failed(format!("the daemon's result is not understood: {cause}"), "Upgrade this rootnote")
+    })
 }

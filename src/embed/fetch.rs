@@ -13,7 +13,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use super::files::{GRAPH, LIBRARY, Pinned, TOKENIZER, copy_and_hash, has, sha256_of};
 use super::{MODEL_NAME, ModelFiles};
 use crate::error::{Error, IoContext, Result};
-use crate::vault::{Places, variable};
+use crate::vault::{Places, is_no, variable};
 
 const SUPPLY_RUNTIME: &str =
     "Install pip and run `rootnote index`, or set ORT_DYLIB_PATH to an ONNX Runtime library, 1.23 or later";
@@ -73,10 +73,8 @@ pub fn fetch(places: &Places, report: &mut dyn FnMut(Download)) -> Result<ModelF
         let message = format!("ORT_DYLIB_PATH names {}, which is not a file", files.runtime.display());
         return Err(Error::refused(message, "Correct or unset that variable"));
     }
-    let has_model = has(&files.graph, &GRAPH) && has(&files.tokenizer, &TOKENIZER);
-    let is_on = |name: &&str| {
-        variable(name).is_some_and(|it| !["0", "false", "off", "no"].iter().any(|no| it.eq_ignore_ascii_case(no)))
-    };
+    let has_model = files.has_model();
+    let is_on = |name: &&str| variable(name).is_some_and(|it| !is_no(&it));
     if let Some(name) = ["ROOTNOTE_OFFLINE"].into_iter().chain((!has_model).then_some("HF_HUB_OFFLINE")).find(is_on) {
         let missing = if has_model { "ONNX Runtime" } else { "the embedding model" };
         return Err(Error::refused(

@@ -73,11 +73,18 @@ impl ModelFiles {
     /// The files, if all of them are on this machine.
     pub fn find(places: &Places) -> Result<Self, Unavailable> {
         let files = Self::locate(places);
-        let is_complete = has(&files.graph, &GRAPH) && has(&files.tokenizer, &TOKENIZER) && files.runtime.is_file();
-        if is_complete { Ok(files) } else { Err(Unavailable::NotFetched) }
+        if files.has_model() && files.has_runtime() { Ok(files) } else { Err(Unavailable::NotFetched) }
     }
 
-    pub(super) fn locate(places: &Places) -> Self {
+    pub(crate) fn has_model(&self) -> bool {
+        has(&self.graph, &GRAPH) && has(&self.tokenizer, &TOKENIZER)
+    }
+
+    pub(crate) fn has_runtime(&self) -> bool {
+        self.runtime.is_file()
+    }
+
+    pub(crate) fn locate(places: &Places) -> Self {
         let folder = places.models.join(MODEL_NAME);
         let given = variable("ORT_DYLIB_PATH").and_then(|path| std::path::absolute(path).ok());
         let packaged = || std::env::current_exe().ok().map(|it| it.with_file_name(LIBRARY)).filter(|it| it.is_file());
@@ -86,7 +93,10 @@ impl ModelFiles {
     }
 
     /// Stored vectors are only as good as the model that made them, so a damaged one must make none.
-    pub(super) fn verify(&self) -> Result<()> {
+    pub(crate) fn verify(&self) -> Result<()> {
+        if !self.has_model() {
+            return Err(Unavailable::NotFetched.to_error());
+        }
         for (file, pinned) in [(&self.graph, GRAPH), (&self.tokenizer, TOKENIZER)] {
             if sha256_of(file)? != pinned.sha256 {
                 let message = format!("{} does not have its pinned SHA-256", file.display());

@@ -7,7 +7,7 @@ mod vector;
 
 pub use self::fetch::{Download, fetch};
 pub use self::files::{ModelFiles, Unavailable};
-pub use self::model::Model;
+pub use self::model::{Model, check_runtime};
 pub use self::vector::{DIMENSIONS, Vector, dot};
 
 /// The model's name on huggingface.co.

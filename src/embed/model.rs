@@ -52,6 +52,9 @@ impl Model {
 
     /// All the tokens of `text`, between the start and end markers.
     fn tokens(&self, text: &str) -> Result<Vec<i64>> {
+        if crate::system::fault("embedding") && text.contains("unembeddable") {
+            return Err(failed(&"a test asked for this failure"));
+        }
         // The tokenizer's own settings would pad and cut everything to 128 tokens.
         let options = EncodeOptions::default().without_padding().without_truncation().with_encode_special_tokens(true);
         let encodings = self.tokenizer.encode(text, &options).wait().map_err(|cause| failed(&cause))?;
@@ -108,6 +111,15 @@ fn open_session(files: &ModelFiles) -> Result<Session> {
             .commit_from_file(&files.graph)
     };
     open().map_err(|cause| unloadable(&files.graph, &cause))
+}
+
+/// Loads the runtime, and says where it is.
+pub fn check_runtime(files: &ModelFiles) -> Result<String> {
+    if !files.has_runtime() {
+        let next = "Run `rootnote index` to fetch it with pip, or set ORT_DYLIB_PATH to an ONNX Runtime library";
+        return Err(Error::refused(format!("ONNX Runtime is not at {}", files.runtime.display()), next));
+    }
+    environment(&files.runtime).map(|_| files.runtime.display().to_string())
 }
 
 /// A process gets one runtime, whichever is loaded first.

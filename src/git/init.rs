@@ -8,7 +8,7 @@ use git2::Repository;
 use serde::Serialize;
 
 use super::command::{FALLBACK_EMAIL, FALLBACK_NAME, Git};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{IoContext, Result};
 use crate::note::names;
 use crate::vault::settings::{self, MachineSettings};
 use crate::vault::{FileKind, Found, Places, Scanner, Vault};
@@ -132,9 +132,7 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
         return Ok(());
     }
     let repository = Repository::discover(root)?;
-    if repository.state() != git2::RepositoryState::Clean || repository.head_detached()? {
-        return Err(Error::refused("the repository is in a merge or rebase, or on no branch", "Finish that first"));
-    }
+    super::ensure_on_a_branch(&repository)?;
     Git::new(root, &["update-index", "--add", "-z", "--stdin"]).run((paths.join("\0") + "\0").as_bytes())?;
     let mut arguments = vec!["commit", "--quiet", "--message", "Set up rootnote"];
     // Naming each path costs Git quadratic time, and is needless when nothing else is staged.

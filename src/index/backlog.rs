@@ -150,14 +150,15 @@ impl Backlog {
             None => self.shared.state_changed.wait_while(&mut state, is_pending),
         }
         state.waiting -= 1;
-        state.failure.clone().map_or(Ok(()), Err)
+        let interruption = state.is_stopping.then(Error::interrupted);
+        interruption.or(state.failure.clone()).map_or(Ok(()), Err)
     }
 
-    pub fn time_for(&self, passages: usize) -> Duration {
-        let assumed = PASSAGES_A_SECOND_AND_CORE * worker_count(usize::MAX) as f64;
-        Duration::from_secs_f64(
-            passages as f64 / self.shared.state.lock().passages_a_second.unwrap_or(assumed).max(1.0),
-        )
+    /// How long this many passages would take, at the pace of `backlog` if it has shown one.
+    pub fn time_for(backlog: Option<&Self>, passages: usize) -> Duration {
+        let measured = backlog.and_then(|it| it.shared.state.lock().passages_a_second);
+        let pace = measured.unwrap_or_else(|| PASSAGES_A_SECOND_AND_CORE * worker_count(usize::MAX) as f64);
+        Duration::from_secs_f64(passages as f64 / pace.max(1.0))
     }
 
     pub fn progress(&self) -> Option<Progress> {

@@ -12,7 +12,7 @@ use heed::{EnvFlags, RoTxn, RwTxn, WithoutTls};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::lmdb::{self, Env, Postcard, Table};
+use super::lmdb::{Access, Postcard, Store, Table};
 use crate::error::{Error, Result};
 use crate::note::resolve::{self, Files, Resolved};
 use crate::note::{LinkStyle, Note, Passage, Version, Warning};
@@ -101,7 +101,7 @@ impl Outline {
 }
 
 pub struct Catalog {
-    env: Env,
+    pub(super) store: Store,
     counters: Table<Str, U64<BE>>,
     files: Table<U32<BE>, Postcard<FileRecord>>,
     notes: Table<U32<BE>, Postcard<NoteRecord>>,
@@ -123,12 +123,12 @@ enum KeyKind {
 const GENERATION: &str = "generation";
 
 impl Catalog {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, access: Access) -> Result<Self> {
         let tables = ["counters", "files", "notes", "outlines", "links", "names", "mentions"];
-        let (env, [counters, files, notes, outlines, links, names, mentions]) =
-            lmdb::open(folder, EnvFlags::NO_SYNC, tables)?;
+        let (store, [counters, files, notes, outlines, links, names, mentions]) =
+            Store::open(folder, access, EnvFlags::NO_SYNC, tables)?;
         Ok(Self {
-            env,
+            store,
             counters: counters.remap_types(),
             files: files.remap_types(),
             notes: notes.remap_types(),
@@ -140,11 +140,11 @@ impl Catalog {
     }
 
     pub fn view(&self) -> Result<CatalogView<'_>> {
-        Ok(CatalogView { tables: self, txn: self.env.read_txn()?, failure: RefCell::new(None) })
+        Ok(CatalogView { tables: self, txn: self.store.env.read_txn()?, failure: RefCell::new(None) })
     }
 
     pub fn edit(&self) -> Result<CatalogEdit<'_>> {
-        Ok(CatalogEdit { tables: self, txn: self.env.write_txn()? })
+        Ok(CatalogEdit { tables: self, txn: self.store.env.write_txn()? })
     }
 }
 
@@ -286,7 +286,7 @@ impl CatalogEdit<'_> {
 
     pub fn commit(mut self, generation: u32) -> Result<()> {
         self.tables.counters.put(&mut self.txn, GENERATION, &u64::from(generation))?;
-        Ok(self.txn.commit()?)
+        self.tables.store.commit(self.txn)
     }
 }
 

@@ -2,13 +2,17 @@
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use heed::types::Bytes;
-use heed::{BoxedError, BytesDecode, BytesEncode, CommitOrAbort, Database, EnvFlags, EnvOpenOptions, WithoutTls};
+use heed::{
+    BoxedError, BytesDecode, BytesEncode, CommitOrAbort, Database, EnvFlags, EnvOpenOptions, RwTxn, WithoutTls,
+};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::vault::Stamp;
 
 pub type Env = heed::Env<WithoutTls>;
 pub type Table<K, V> = Database<'static, K, V>;
@@ -16,30 +20,80 @@ pub type Table<K, V> = Database<'static, K, V>;
 /// Address space, not disk: the file grows as it fills. It is never resized, which is unsafe among readers.
 const MAP_SIZE: usize = if cfg!(target_pointer_width = "64") { 16 << 30 } else { 1 << 29 };
 
-/// Opens the environment in `folder` with the tables `names`.
-pub fn open<const N: usize>(
-    folder: &Path,
-    flags: EnvFlags,
-    names: [&str; N],
-) -> Result<(Env, [Table<Bytes, Bytes>; N])> {
-    let mut options = EnvOpenOptions::new().read_txn_without_tls();
-    options.map_size(MAP_SIZE).max_dbs(N as u32).max_readers(1024);
-    // SAFETY: only the holder of the vault's lock writes these files, and it does so through LMDB. What the
-    // flags give up in durability is made up for by the seal and by the vectors' checksums.
-    #[allow(unsafe_code)]
-    let env = unsafe { options.flags(flags).open(folder)? };
-    // Reading past the end of a file that was cut short would be a bus error, not an `Err`.
-    let needed = env.info().last_page_number as u64 * u64::from(env.unnamed_database_stat().page_size);
-    if env.real_disk_size()? < needed {
-        return Err(Error::damaged("a file is cut short"));
+/// Whether this process holds the vault's lock.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Owner,
+    /// Reads without writing a byte, not even a lock. It must check afterwards that nothing changed meanwhile.
+    Onlooker,
+}
+
+/// An environment that notices when anything but its own commits changes its file.
+pub struct Store {
+    pub env: Env,
+    file: PathBuf,
+    stamp: Mutex<Option<Stamp>>,
+}
+
+impl Store {
+    /// Opens the environment in `folder` with the tables `names`.
+    pub fn open<const N: usize>(
+        folder: &Path,
+        access: Access,
+        flags: EnvFlags,
+        names: [&str; N],
+    ) -> Result<(Self, [Table<Bytes, Bytes>; N])> {
+        let file = folder.join("data.mdb");
+        let before = stamp_of(&file);
+        let mut options = EnvOpenOptions::new().read_txn_without_tls();
+        options.map_size(MAP_SIZE).max_dbs(N as u32).max_readers(1024);
+        let flags = if access == Access::Owner { flags } else { EnvFlags::READ_ONLY | EnvFlags::NO_LOCK };
+        // SAFETY: only the holder of the vault's lock writes these files, and it does so through LMDB. What the
+        // flags give up in durability is made up for by the seal and by the vectors' checksums. An onlooker may read
+        // a page that is being reused; it discards that answer, and has nothing of its own to corrupt.
+        #[allow(unsafe_code)]
+        let env = unsafe { options.flags(flags).open(folder)? };
+        // Reading past the end of a file that was cut short would be a bus error, not an `Err`.
+        let needed = env.info().last_page_number as u64 * u64::from(env.unnamed_database_stat().page_size);
+        if env.real_disk_size()? < needed {
+            return Err(Error::damaged("a file is cut short"));
+        }
+        let (tables, stamp): (Vec<_>, _) = if access == Access::Owner {
+            env.clear_stale_readers()?;
+            let tables = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
+                Ok::<_, Error>(CommitOrAbort::<_, ()>::Commit(
+                    names.map(|name| opener.create_database(txn, Some(name))),
+                ))
+            })?;
+            (tables.unwrap_commit().into_iter().collect::<heed::Result<_>>()?, stamp_of(&file))
+        } else {
+            let tables = env.open_databases_and_commit(env.read_txn()?, |opener, txn| {
+                Ok::<_, Error>(CommitOrAbort::<_, ()>::Commit(names.map(|name| opener.open_database(txn, Some(name)))))
+            })?;
+            let tables = tables.unwrap_commit().into_iter().collect::<heed::Result<Option<_>>>()?;
+            (tables.ok_or_else(|| Error::damaged("a table is missing"))?, before)
+        };
+        Ok((Self { env: env.clone(), file, stamp: Mutex::new(stamp) }, std::array::from_fn(|at| tables[at])))
     }
-    env.clear_stale_readers()?;
-    let tables = env.create_databases_and_commit(env.write_txn()?, |opener, txn| {
-        let tables = names.map(|name| opener.create_database::<Bytes, Bytes>(txn, Some(name)));
-        Ok::<_, Error>(CommitOrAbort::<_, ()>::Commit(tables))
-    })?;
-    let tables: Vec<_> = tables.unwrap_commit().into_iter().collect::<heed::Result<_>>()?;
-    Ok((env.clone(), std::array::from_fn(|at| tables[at])))
+
+    pub fn commit(&self, txn: RwTxn<'_>) -> Result<()> {
+        let mut stamp = self.stamp.lock();
+        let committed = txn.commit();
+        *stamp = stamp_of(&self.file).or(*stamp);
+        Ok(committed?)
+    }
+
+    pub fn ensure_undisturbed(&self) -> Result<()> {
+        self.is_undisturbed().then_some(()).ok_or_else(|| Error::damaged("something else has changed its files"))
+    }
+
+    pub fn is_undisturbed(&self) -> bool {
+        self.stamp.try_lock().is_none_or(|stamp| stamp_of(&self.file) == *stamp)
+    }
+}
+
+fn stamp_of(file: &Path) -> Option<Stamp> {
+    walkdir::metadata(file).ok().map(|metadata| Stamp::of(&metadata))
 }
 
 impl From<heed::Error> for Error {

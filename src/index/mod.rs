@@ -10,12 +10,14 @@ mod lmdb;
 mod seal;
 pub mod text;
 mod vectors;
+mod watcher;
 mod writer;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
@@ -24,14 +26,21 @@ pub use self::backlog::{Backlog, Coverage};
 use self::catalog::Catalog;
 pub use self::catalog::{CatalogView, FileId, FileRef, Outline, PassageRecord};
 pub use self::graph::{Graph, Outgoing, Step};
+use self::lmdb::Access;
 use self::text::{TextIndex, TextView};
 pub use self::vectors::{Placement, Vectors, key_of};
-use self::writer::{Changes, Writer};
-use crate::error::{ErrorKind, Result};
+use self::watcher::Watcher;
+use self::writer::Writer;
+use crate::error::{ErrorKind, IoContext, Result};
 use crate::vault::{Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
 const FINGERPRINT: &str = "keywords-1";
+
+/// A refresh of more files than this may take longer than an impatient caller waits.
+const MOST_FILES_IN_LINE: usize = 1_000;
+/// An empty file, whose modification time is when the index was last known to be current.
+const CHECKED: &str = "checked";
 
 /// How far a long piece of work has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +75,10 @@ pub struct Index {
     notes_read: AtomicUsize,
     notes_to_read: AtomicUsize,
     is_closing: AtomicBool,
+    /// Every save before this time is in the index.
+    checked_at: Mutex<Option<SystemTime>>,
+    /// The thread of a long refresh that its caller could not wait for.
+    long_refresh: Mutex<Option<JoinHandle<()>>>,
 }
 
 struct Published {
@@ -88,17 +101,27 @@ impl Index {
         let cache = vault.cache_folder();
         create_private_folder(&cache)?;
         let folder = keyword_folder(vault);
-        let vectors = Vectors::open(&cache)?;
-        let reopened = seal::holds(&folder).then(|| open_keywords(&folder));
-        let (catalog, text, view) = match reopened {
+        let vectors = Vectors::open(&cache, Access::Owner)?;
+        let keywords = match seal::holds(&folder).then(|| open_keywords(&folder, Access::Owner)) {
             Some(Ok(stored)) => stored,
             Some(Err(error)) if error.kind != ErrorKind::Damaged => return Err(error),
             _ => {
                 seal::discard_keyword_folders(&cache)?;
-                open_keywords(&folder)?
+                let _ = std::fs::remove_file(cache.join(CHECKED));
+                open_keywords(&folder, Access::Owner)?
             }
         };
-        let writer = Writer::new(&catalog.view()?, seal::holds(&folder))?;
+        Self::of(vault, keywords, vectors)
+    }
+
+    /// Opens what another process has stored, to read only. It must not be refreshed or sealed.
+    pub fn open_stored(vault: &Vault) -> Result<Self> {
+        let keywords = open_keywords(&keyword_folder(vault), Access::Onlooker)?;
+        Self::of(vault, keywords, Vectors::open(&vault.cache_folder(), Access::Onlooker)?)
+    }
+
+    fn of(vault: &Vault, (catalog, text, view): (Catalog, TextIndex, TextView), vectors: Vectors) -> Result<Self> {
+        let writer = Writer::new(&catalog.view()?, seal::holds(&keyword_folder(vault)))?;
         Ok(Self {
             writer: Mutex::new(writer),
             published: RwLock::new(Published::new(view)),
@@ -110,28 +133,73 @@ impl Index {
             notes_read: AtomicUsize::new(0),
             notes_to_read: AtomicUsize::new(0),
             is_closing: AtomicBool::new(false),
+            checked_at: Mutex::new(vault.cache_folder().join(CHECKED).metadata().and_then(|it| it.modified()).ok()),
+            long_refresh: Mutex::default(),
         })
     }
 
-    /// Takes in every save that has finished. Gives `false` if another refresh is still running after `patience`.
-    pub fn refresh(&self, patience: Option<Duration>) -> Result<bool> {
-        let writer = match patience {
-            Some(patience) => self.writer.try_lock_until(Instant::now() + patience),
-            None => Some(self.writer.lock()),
+    /// From now on, a refresh looks only where the watcher points. `on_hint` hears when one would find something.
+    pub fn watch(&self, on_hint: impl Fn() + Send + 'static) {
+        self.writer.lock().use_watcher(Watcher::start(&self.vault, on_hint));
+    }
+
+    /// Why each refresh scans the whole vault, if it does.
+    pub fn scans_because(&self) -> Option<String> {
+        self.writer.try_lock_for(Duration::from_millis(100))?.scans_because()
+    }
+
+    /// Takes in every save that has finished. Gives `false` if that is still going on after `patience`.
+    pub fn refresh(self: &Arc<Self>, patience: Option<Duration>) -> Result<bool> {
+        let Some(deadline) = patience.map(|it| Instant::now() + it) else {
+            return self.writer.lock().refresh(self).map(|()| true);
         };
-        writer.map(|mut writer| writer.refresh(self, Changes::Everything)).transpose().map(|done| done.is_some())
+        let Some(mut writer) = self.writer.try_lock_until(deadline) else { return Ok(false) };
+        if writer.look(self)? <= MOST_FILES_IN_LINE {
+            return writer.apply_pending(self).map(|()| true);
+        }
+        let (index, (sender, outcome)) = (Arc::clone(self), std::sync::mpsc::channel());
+        *self.long_refresh.lock() =
+            Some(std::thread::spawn(move || drop(sender.send(index.writer.lock().refresh(&index)))));
+        drop(writer);
+        outcome
+            .recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            .map_or(Ok(false), |it| it.map(|()| true))
+    }
+
+    pub fn wait_for_refresh(&self) {
+        self.long_refresh.lock().take().map(JoinHandle::join);
+    }
+
+    /// How long ago the index was last known to be current.
+    pub fn age(&self) -> Option<Duration> {
+        self.checked_at.lock().map(|checked| checked.elapsed().unwrap_or_default())
     }
 
     /// Reads every note again. Vectors are kept, since they are keyed by text.
     pub fn rebuild(&self) -> Result<()> {
         let mut writer = self.writer.lock();
         writer.forget_everything();
-        writer.refresh(self, Changes::Everything)
+        writer.refresh(self)
     }
 
     /// Puts the index safely on disk, and frees the memory that writing took.
     pub fn seal(&self) -> Result<()> {
-        self.writer.lock().seal(self)
+        self.writer.lock().seal(self)?;
+        let file = self.vault.cache_folder().join(CHECKED);
+        let checked_at = *self.checked_at.lock();
+        checked_at.map_or(Ok(()), |time| {
+            std::fs::File::create(&file).and_then(|it| it.set_modified(time)).cannot("write", &file)
+        })
+    }
+
+    /// False if anything else has changed or removed the stored files.
+    pub fn is_undisturbed(&self) -> bool {
+        self.catalog.store.is_undisturbed() && self.vectors.is_undisturbed()
+    }
+
+    /// Makes the next process that opens the keyword index build it again.
+    pub fn distrust(&self) {
+        let _ = seal::break_open(&keyword_folder(&self.vault));
     }
 
     /// Makes running and later refreshes and embedding give up.
@@ -186,9 +254,9 @@ fn keyword_folder(vault: &Vault) -> PathBuf {
     vault.cache_folder().join(FINGERPRINT)
 }
 
-fn open_keywords(folder: &std::path::Path) -> Result<(Catalog, TextIndex, TextView)> {
+fn open_keywords(folder: &std::path::Path, access: Access) -> Result<(Catalog, TextIndex, TextView)> {
     create_private_folder(folder)?;
-    let (catalog, text) = (Catalog::open(folder)?, TextIndex::open(folder)?);
+    let (catalog, text) = (Catalog::open(folder, access)?, TextIndex::open(folder, access)?);
     let view = text.view(None)?;
     if catalog.view()?.generation()? != view.generation {
         return Err(crate::Error::damaged("its catalog and its text are of different ages"));

@@ -1,6 +1,6 @@
-//! The mark that says the keyword index is whole on disk.
+//! The mark that says a folder of the index is whole on disk, and as rootnote left it.
 //!
-//! Updates skip every fsync, which would cost more than the update. Instead the seal is broken before the first
+//! Keyword updates skip every fsync, which would cost more than the update. Instead the seal is broken before the first
 //! one, and set again once all files are synced. An index without a matching seal is built again.
 
 use std::fs::{self, File};
@@ -18,14 +18,18 @@ pub fn holds(folder: &Path) -> bool {
 }
 
 pub fn set(folder: &Path) -> Result<()> {
-    let set = || {
+    let sync = || {
         for file in files(folder)? {
             File::options().write(true).open(file)?.sync_all()?;
         }
-        sync_folder(folder)?;
-        fs::write(folder.join(SEAL), imprint(folder)?)
+        sync_folder(folder)
     };
-    set().cannot("write the index in", folder)
+    sync().cannot("write the index in", folder).and_then(|()| renew(folder))
+}
+
+/// Sets the seal on files that are already synced.
+pub fn renew(folder: &Path) -> Result<()> {
+    imprint(folder).and_then(|imprint| fs::write(folder.join(SEAL), imprint)).cannot("write the index in", folder)
 }
 
 pub fn break_open(folder: &Path) -> Result<()> {

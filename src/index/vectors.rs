@@ -3,7 +3,8 @@
 //! They know nothing of notes, so they outlive edits, renames and rebuilds. Rows are appended in blocks, which a
 //! search scans straight from LMDB's map.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use bytemuck::{Pod, Zeroable};
 use foldhash::HashMap;
@@ -13,7 +14,8 @@ use heed::types::{Bytes, U32};
 use parking_lot::{Mutex, RwLock};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::lmdb::{self, Env, Table};
+use super::lmdb::{Access, Store, Table};
+use super::seal;
 use super::text::Part;
 use crate::embed::{self, DIMENSIONS, Vector, dot};
 use crate::error::{Error, ErrorKind, IoContext, Result};
@@ -24,6 +26,9 @@ pub type VectorKey = u64;
 
 /// As many as fill eight of LMDB's pages.
 const ROWS_PER_BLOCK: usize = 82;
+
+/// Starts each block, so that blocks can be found in a file that LMDB cannot be trusted to read.
+const BLOCK_MARK: [u8; 8] = *b"rnvector";
 
 pub fn key_of(prose: &str) -> VectorKey {
     xxh3_64(prose.as_bytes()).max(1)
@@ -42,6 +47,7 @@ struct Row {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Block {
+    mark: [u8; 8],
     rows: [Row; ROWS_PER_BLOCK],
     checksum: [u8; 8],
 }
@@ -63,7 +69,8 @@ impl Block {
 }
 
 pub struct Vectors {
-    env: Env,
+    store: Store,
+    folder: PathBuf,
     blocks: Table<U32<BE>, Bytes>,
     slots: RwLock<Slots>,
     writing: Mutex<()>,
@@ -78,23 +85,47 @@ struct Slots {
 }
 
 impl Vectors {
-    /// Opens the current model's vectors below `cache`. Damaged ones are discarded.
-    pub fn open(cache: &Path) -> Result<Self> {
+    /// Opens the current model's vectors below `cache`. Of a damaged file, it keeps the blocks that are whole.
+    pub fn open(cache: &Path, access: Access) -> Result<Self> {
         let folder = cache.join(format!("vectors-{}", embed::FINGERPRINT));
-        match Self::open_in(&folder) {
-            Err(error) if error.kind == ErrorKind::Damaged => {
-                tracing::warn!(cause = %error, "discarding the vectors");
-                std::fs::remove_dir_all(&folder).cannot("remove", &folder)?;
-                Self::open_in(&folder)
-            }
-            opened => opened,
+        // LMDB follows the pointers in its file unchecked, so it gets none that something else has written to.
+        match (access == Access::Onlooker || seal::holds(&folder)).then(|| Self::open_in(&folder, access)) {
+            Some(Err(error)) if error.kind == ErrorKind::Damaged && access == Access::Owner => Self::salvage(&folder),
+            Some(opened) => opened,
+            None => Self::salvage(&folder),
         }
     }
 
-    fn open_in(folder: &Path) -> Result<Self> {
+    fn salvage(folder: &Path) -> Result<Self> {
         create_private_folder(folder)?;
-        let (env, [blocks]) = lmdb::open(folder, EnvFlags::NO_META_SYNC, ["blocks"])?;
-        let vectors = Self { env, blocks: blocks.remap_types(), slots: RwLock::default(), writing: Mutex::default() };
+        // The old file is kept until the new one is whole, in case this is interrupted too.
+        let (file, old) = (folder.join("data.mdb"), folder.with_extension("old"));
+        if !old.exists() && file.exists() {
+            fs::rename(&file, &old).cannot("move", &file)?;
+        }
+        fs::remove_dir_all(folder).cannot("remove", folder)?;
+        let vectors = Self::open_in(folder, Access::Owner)?;
+        let bytes = fs::read(&old).unwrap_or_default();
+        let block_at = |at: usize| bytes.get(at..at + size_of::<Block>()).map(bytemuck::from_bytes::<Block>);
+        let blocks = memchr::memmem::find_iter(&bytes, &BLOCK_MARK)
+            .filter_map(block_at)
+            .filter(|it| it.checksum == it.checksum());
+        vectors.append_rows(blocks.flat_map(|block| block.rows).filter(|row| row.scale() != 0.0))?;
+        seal::renew(folder)?;
+        let _ = fs::remove_file(old);
+        Ok(vectors)
+    }
+
+    fn open_in(folder: &Path, access: Access) -> Result<Self> {
+        create_private_folder(folder)?;
+        let (store, [blocks]) = Store::open(folder, access, EnvFlags::NO_META_SYNC, ["blocks"])?;
+        let vectors = Self {
+            store,
+            folder: folder.to_owned(),
+            blocks: blocks.remap_types(),
+            slots: RwLock::default(),
+            writing: Mutex::default(),
+        };
         let by_key = vectors.read(|view| {
             if view.blocks.iter().any(|block| block.checksum != block.checksum()) {
                 return Err(Error::damaged("a block of vectors fails its checksum"));
@@ -107,6 +138,10 @@ impl Vectors {
         Ok(vectors)
     }
 
+    pub fn is_undisturbed(&self) -> bool {
+        self.store.is_undisturbed()
+    }
+
     pub fn len(&self) -> usize {
         self.slots.read_recursive().by_key.len()
     }
@@ -117,21 +152,24 @@ impl Vectors {
 
     pub fn read<T>(&self, reader: impl FnOnce(&VectorView<'_>) -> T) -> Result<T> {
         let slots = self.slots.read_recursive();
-        let txn = self.env.read_txn()?;
+        let txn = self.store.env.read_txn()?;
         let blocks = self.blocks.iter(&txn)?.map(|entry| bytemuck::try_from_bytes(entry?.1).map_err(Error::damaged));
         Ok(reader(&VectorView { blocks: blocks.collect::<Result<_>>()?, slots: &slots }))
     }
 
     /// Stores the vectors whose keys are new. `None` records a failure, so that it is not retried unasked.
     pub fn append(&self, vectors: Vec<(VectorKey, Option<Vector>)>) -> Result<()> {
-        let _only_writer = self.writing.lock();
-        let mut seen = foldhash::HashSet::default();
-        let is_new = |(key, _): &(VectorKey, _)| !self.contains(*key) && seen.insert(*key);
-        let row = |(key, vector): (VectorKey, Option<Vector>)| {
+        self.append_rows(vectors.into_iter().map(|(key, vector)| {
             let Vector { scale, values } = vector.unwrap_or(Vector { scale: 0.0, values: [0; DIMENSIONS] });
             Row { key: key.to_le_bytes(), scale: scale.to_le_bytes(), values }
-        };
-        let added: Vec<Row> = vectors.into_iter().filter(is_new).map(row).collect();
+        }))
+    }
+
+    fn append_rows(&self, rows: impl Iterator<Item = Row>) -> Result<()> {
+        let _only_writer = self.writing.lock();
+        self.store.ensure_undisturbed()?;
+        let mut seen = foldhash::HashSet::default();
+        let added: Vec<Row> = rows.filter(|row| !self.contains(row.key()) && seen.insert(row.key())).collect();
         if added.is_empty() {
             return Ok(());
         }
@@ -139,33 +177,34 @@ impl Vectors {
         let first = count - count % ROWS_PER_BLOCK;
         let mut rows: Vec<Row> = self.read(|view| (first..count).map(|slot| *view.row(slot as u32)).collect())?;
         rows.extend(&added);
-        let mut txn = self.env.write_txn()?;
+        let mut txn = self.store.env.write_txn()?;
         self.put(&mut txn, first / ROWS_PER_BLOCK, &rows)?;
-        txn.commit()?;
+        self.store.commit(txn)?;
         self.slots.write().by_key.extend(added.iter().map(Row::key).zip(count as u32..));
-        Ok(())
+        seal::renew(&self.folder)
     }
 
     /// Drops the rows that `keep` rejects. It is told each key, and whether the model failed on it.
     pub fn retain(&self, keep: impl Fn(VectorKey, bool) -> bool) -> Result<()> {
         let _only_writer = self.writing.lock();
+        self.store.ensure_undisturbed()?;
         let is_kept = |row: &&Row| row.key() != 0 && keep(row.key(), row.scale() == 0.0);
         let rows: Vec<Row> = self.read(|view| view.all_rows().filter(is_kept).copied().collect())?;
         if rows.len() == self.len() {
             return Ok(());
         }
-        let mut txn = self.env.write_txn()?;
+        let mut txn = self.store.env.write_txn()?;
         self.blocks.clear(&mut txn)?;
         self.put(&mut txn, 0, &rows)?;
         let mut slots = self.slots.write();
-        txn.commit()?;
+        self.store.commit(txn)?;
         *slots = Slots { by_key: rows.iter().map(Row::key).zip(0..).collect(), epoch: slots.epoch + 1 };
-        Ok(())
+        seal::renew(&self.folder)
     }
 
     fn put(&self, txn: &mut heed::RwTxn<'_>, first_block: usize, rows: &[Row]) -> Result<()> {
         for (number, rows) in (first_block as u32..).zip(rows.chunks(ROWS_PER_BLOCK)) {
-            let mut block = Block::zeroed();
+            let mut block = Block { mark: BLOCK_MARK, ..Block::zeroed() };
             block.rows[..rows.len()].copy_from_slice(rows);
             block.checksum = block.checksum();
             self.blocks.put(txn, &number, bytemuck::bytes_of(&block))?;

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
+use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::HashSet;
 
 use super::catalog::{CatalogEdit, CatalogView, FileId, FileRecord};
 use super::intake::{self, Job, Outcome};
 use super::text::TextWriter;
+use super::watcher::{Changes, Watcher};
 use super::{Index, Published, keyword_folder, seal};
 use crate::error::{Error, Result};
 use crate::note::names;
@@ -17,12 +18,8 @@ use crate::vault::{FileKind, Found, Scanner};
 /// A refresh of more notes than this is an import, and waits its turn to be embedded.
 const MOST_JUST_SAVED: usize = 32;
 
-/// Where to look.
-pub enum Changes {
-    Everything,
-    /// These vault paths, and all below them.
-    Paths(BTreeSet<String>),
-}
+/// How often a sealed index is checked for damage from outside.
+const SEAL_CHECK_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Writer {
     known: BTreeMap<String, (FileId, FileRecord)>,
@@ -32,7 +29,13 @@ pub struct Writer {
     /// `None` until a scan of everything has succeeded.
     scanner: Option<Scanner>,
     text: Option<TextWriter>,
+    watcher: Watcher,
+    /// The notes with hard links, which are looked at whatever the watcher says.
+    unwatchable: BTreeSet<String>,
+    /// What the last look found, and when it began.
+    pending: Option<(Plan, SystemTime)>,
     is_sealed: bool,
+    seal_checked: Instant,
     /// Set when `known` no longer says what is stored.
     must_clear: bool,
 }
@@ -56,31 +59,65 @@ impl Writer {
             generation: catalog.generation()?,
             scanner: None,
             text: None,
+            watcher: Watcher::off("no daemon is running"),
+            unwatchable: BTreeSet::new(),
+            pending: None,
             is_sealed,
+            seal_checked: Instant::now(),
             must_clear: false,
         })
     }
 
     pub fn forget_everything(&mut self) {
         self.known.clear();
+        self.pending = None;
         self.free_ids.clear();
         (self.next_id, self.scanner, self.text, self.must_clear) = (0, None, None, true);
     }
 
-    pub fn refresh(&mut self, index: &Index, changes: Changes) -> Result<()> {
+    pub fn use_watcher(&mut self, watcher: Watcher) {
+        (self.watcher, self.scanner) = (watcher, None);
+    }
+
+    pub fn scans_because(&self) -> Option<String> {
+        self.watcher.trouble().map(Into::into)
+    }
+
+    pub fn refresh(&mut self, index: &Index) -> Result<()> {
+        self.look(index)?;
+        self.apply_pending(index)
+    }
+
+    /// Finds what has changed, and tells how many files that is.
+    pub fn look(&mut self, index: &Index) -> Result<usize> {
+        self.apply_pending(index)?;
         if self.must_clear {
             self.forget_everything();
         }
-        let plan = self.plan(index, changes)?;
-        if plan.jobs.is_empty() && plan.removed.is_empty() && !self.must_clear {
-            return Ok(());
+        if self.is_sealed && self.seal_checked.elapsed() > SEAL_CHECK_EVERY {
+            self.seal_checked = Instant::now();
+            if !seal::holds(&keyword_folder(&index.vault)) {
+                return Err(Error::damaged("something else has changed its files"));
+            }
         }
-        // Should this fail or panic halfway, the next refresh starts afresh.
-        let clear_first = std::mem::replace(&mut self.must_clear, true);
-        let applied = self.apply(index, plan, clear_first);
-        index.notes_to_read.store(0, Ordering::Relaxed);
-        self.must_clear = applied.is_err();
-        applied
+        let began = SystemTime::now();
+        let changes = self.watcher.changes();
+        let plan = self.plan(index, changes)?;
+        Ok(self.pending.insert((plan, began)).0.jobs.len())
+    }
+
+    pub fn apply_pending(&mut self, index: &Index) -> Result<()> {
+        let Some((plan, began)) = self.pending.take() else { return Ok(()) };
+        if !plan.jobs.is_empty() || !plan.removed.is_empty() || self.must_clear {
+            // Should this fail or panic halfway, the next refresh starts afresh.
+            let clear_first = std::mem::replace(&mut self.must_clear, true);
+            let applied = self.apply(index, plan, clear_first);
+            index.notes_to_read.store(0, Ordering::Relaxed);
+            applied?;
+            self.must_clear = false;
+        }
+        *index.checked_at.lock() = Some(began);
+        Ok(())
     }
 
     pub fn seal(&mut self, index: &Index) -> Result<()> {
@@ -104,16 +141,20 @@ impl Writer {
             None => (Scanner::new(index.vault.root())?, Changes::Everything),
         };
         let roots = match changes {
-            Changes::Paths(paths) if !paths.contains("") => {
+            Changes::Paths(mut paths) if !paths.contains("") => {
+                paths.append(&mut self.unwatchable);
                 let is_outermost = |path: &&String| !names::ancestors(path).any(|folder| paths.contains(folder));
                 paths.iter().filter(is_outermost).cloned().collect()
             }
             _ => vec![String::new()],
         };
+        self.unwatchable.clear();
         let mut plan = Plan::default();
         for root in roots {
             let seen = SystemTime::now();
-            let found = scanner.scan(&root, &mut |_| {})?;
+            let found = scanner.scan(&root, &mut |folder| self.watcher.enter(folder))?;
+            let linked = found.iter().filter(|file| file.stamp.has_other_names && file.kind == FileKind::Note);
+            self.unwatchable.extend(linked.map(|file| file.path.clone()));
             let present: HashSet<&str> = found.iter().map(|file| file.path.as_str()).collect();
             plan.removed.extend(self.known_under(&root).filter(|path| !present.contains(path.as_str())).cloned());
             plan.jobs.extend(found.into_iter().filter_map(|file| self.job_for(file, seen)));
@@ -160,7 +201,7 @@ impl Writer {
         }
         let segments = intake::run(index, &jobs, generation, |job, outcome| self.record(&mut update, job, outcome))?;
         if index.is_closing() {
-            return Err(Error::failed("rootnote is shutting down", "Try again"));
+            return Err(Error::interrupted());
         }
 
         let Some(edit) = update.edit else { return Ok(()) };

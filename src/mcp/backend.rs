@@ -7,10 +7,11 @@ use std::time::Duration;
 use parking_lot::{Condvar, Mutex};
 use serde_json::Value;
 
+use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, ModelFiles, Unavailable};
 use crate::error::Result;
 use crate::ops::index::Prepare;
-use crate::ops::{Caller, Engine, Entry, Operation, Patience, Request};
+use crate::ops::{Caller, Entry, Operation, Patience, Request};
 use crate::vault::{Places, Upward, Vault};
 
 /// How long a search waits for the first download before it answers by keyword.
@@ -18,7 +19,7 @@ const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Backend {
     given_vault: Option<PathBuf>,
-    connected: Mutex<Option<(Vault, Arc<Engine>)>>,
+    connected: Mutex<Option<Arc<Client>>>,
     model: Mutex<Result<ModelFiles, Unavailable>>,
     model_changed: Condvar,
 }
@@ -32,9 +33,11 @@ impl Backend {
         backend
     }
 
-    pub fn call(&self, entry: &Entry, arguments: Value) -> Result<Value> {
-        let (vault, engine) = self.connect()?;
-        let mut caller = Caller { patience: Patience::Agent, ..Caller::new(vault.places()) };
+    /// `mcp_client` is the name and version that the request gave.
+    pub fn call(&self, entry: &Entry, arguments: Value, mcp_client: Option<(String, String)>) -> Result<Value> {
+        let client = self.connect()?;
+        let mut caller = Caller { patience: Patience::Agent, ..Caller::new(client.vault().places()) };
+        caller.identity.client = mcp_client;
         if caller.model.is_err() {
             let mut model = self.model.lock();
             if entry.needs_model(&arguments) {
@@ -46,28 +49,27 @@ impl Backend {
             }
             caller.model = model.clone();
         }
-        engine.call(Request { operation: entry.name.to_owned(), arguments, caller })
+        client.call(Request { operation: entry.name.to_owned(), arguments, caller }, &mut |_| {})
     }
 
-    /// Closes the engine, and reports a vault that was never found.
+    /// Closes the engine if it runs here, and reports a vault that was never found.
     pub fn finish(&self) -> Result<()> {
-        self.connect()?.1.close();
+        self.connect()?.close();
         Ok(())
     }
 
-    fn connect(&self) -> Result<(Vault, Arc<Engine>)> {
+    fn connect(&self) -> Result<Arc<Client>> {
         let mut connected = self.connected.lock();
         if let Some(connected) = &*connected {
             return Ok(connected.clone());
         }
         let vault = Vault::locate(self.given_vault.as_deref(), Upward::InitialisedHere, Places::from_environment()?)?;
-        let engine = Arc::new(Engine::open(&vault)?);
-        Ok(connected.insert((vault, engine)).clone())
+        Ok(connected.insert(Arc::new(Client::with_daemon(vault, Lifetime::Long))).clone())
     }
 
     fn prepare(&self) {
-        let fetched = self.connect().and_then(|(vault, _)| {
-            embed::fetch(vault.places(), &mut |download| {
+        let fetched = self.connect().and_then(|client| {
+            embed::fetch(client.vault().places(), &mut |download| {
                 if download.done == 0 {
                     eprintln!("rootnote: downloading {} once", download.what);
                 }
@@ -75,8 +77,8 @@ impl Backend {
         });
         *self.model.lock() = fetched.map_err(Unavailable::Failed);
         self.model_changed.notify_all();
-        let prepared = Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null));
-        if let Err(error) = prepared {
+        let prepared = Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, None));
+        if let Some(error) = prepared.err().filter(|it| it.kind != crate::ErrorKind::Interrupted) {
             eprintln!("rootnote: {}. {}", error.message, error.next);
         }
     }

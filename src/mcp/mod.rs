@@ -62,11 +62,13 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _context: RequestContext<RoleServer>,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let backend = Arc::clone(&self.0);
-        let run =
-            move || backend.call(Entry::find(&call.name, Entry::is_tool)?, call.arguments.unwrap_or_default().into());
+        let client = context.client_info().map(|it| (it.name, it.version));
+        let run = move || {
+            backend.call(Entry::find(&call.name, Entry::is_tool)?, call.arguments.unwrap_or_default().into(), client)
+        };
         let outcome = tokio::task::spawn_blocking(run)
             .await
             .map_err(|cause| ErrorData::internal_error(cause.to_string(), None))?;

@@ -35,7 +35,13 @@ impl<'a> Context<'a> {
     /// The index with every finished save in it, or else with a word on why not.
     pub(super) fn snapshot(&self) -> Result<Snapshot<'a>> {
         let index = &self.engine.index;
-        if !index.refresh(self.caller.patience.for_refresh())? {
+        if self.caller.patience == Patience::Cached && (index.age().is_some() || self.engine.is_read_only()) {
+            let age = index.age().map_or("at an unknown time".into(), |age| format!("{} ago", rough_duration(age)));
+            let cause = if self.engine.is_read_only() { "This process cannot reach the daemon, so the" } else { "The" };
+            self.fall_short(format!(
+                "{cause} answer is from the cached index, last checked {age}; later saves may be missing."
+            ));
+        } else if !index.refresh(self.caller.patience.for_refresh())? {
             let count = index.progress().map_or(String::new(), |it| format!(" ({} of {} files)", it.done, it.total));
             self.fall_short(format!(
                 "Indexing is under way{count}, so notes may be missing or out of date. Ask again in a moment."
@@ -50,6 +56,9 @@ impl<'a> Context<'a> {
 
     /// Embeds what `snapshot` lacks if that is quick, and otherwise leaves it to the background.
     pub(super) fn fill_vectors(&self, backlog: &Backlog, snapshot: &Snapshot<'_>) -> Result<Coverage> {
+        if self.caller.patience == Patience::Cached {
+            return snapshot.coverage();
+        }
         if snapshot.coverage()?.missing > 0 {
             backlog.catch_up()?;
         }
@@ -58,7 +67,7 @@ impl<'a> Context<'a> {
         if coverage.missing == 0 {
             return Ok(coverage);
         }
-        if backlog.time_for(coverage.missing) > patience {
+        if Backlog::time_for(Some(backlog), coverage.missing) > patience {
             backlog.wake();
             return Ok(coverage);
         }
@@ -70,13 +79,18 @@ impl<'a> Context<'a> {
     /// Says which vectors are lacking, if any are.
     pub(super) fn describe(&self, coverage: Coverage) -> Option<String> {
         let Coverage { passages, missing, failed } = coverage;
-        let time_left =
-            self.engine.loaded_backlog().map(|it| format!(", about {} left", rough_duration(it.time_for(missing))));
+        let time_left = match self.engine.loaded_backlog().and_then(Backlog::failure) {
+            Some(failure) => format!(", and stopped because rootnote {}", failure.message),
+            None => {
+                format!(", about {} left", rough_duration(Backlog::time_for(self.engine.loaded_backlog(), missing)))
+            }
+        };
         let pending = format!(
-            "Embeddings are pending for {missing} of {passages} passages{}; those are found by keyword only.",
-            time_left.unwrap_or_default()
+            "Embeddings are pending for {missing} of {passages} passages{time_left}; those are found by keyword only."
         );
-        let failures = format!("The model failed on {failed} passages, which are found by keyword only.");
+        let failures = format!(
+            "The model failed on {failed} passages, which are found by keyword only; `rootnote embed --retry-failed` tries again."
+        );
         let sentences: Vec<_> =
             [(missing, pending), (failed, failures)].into_iter().filter(|it| it.0 > 0).map(|it| it.1).collect();
         (!sentences.is_empty()).then(|| sentences.join(" "))

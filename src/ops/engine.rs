@@ -1,5 +1,6 @@
 //! Runs operations on one vault.
 
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -8,16 +9,17 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::context::Context;
-use super::{Entry, Request};
+use super::upkeep::Upkeep;
+use super::{Entry, Patience, Request};
 use crate::embed::{Model, ModelFiles, Unavailable};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::index::{Backlog, Index, Progress};
 use crate::system;
-use crate::vault::{Vault, create_private_folder};
-
-const REPORT_EVERY: std::time::Duration = std::time::Duration::from_millis(250);
+use crate::vault::{Vault, VaultLock, identity_of};
 
 /// One vault's index and model. Any number of threads may call it at once.
+///
+/// Only one process can have it open. To share it with whichever process that is, use a [`Client`](crate::Client).
 pub struct Engine {
     // Fields drop in order: embedding ends before the index closes, and the lock goes last.
     backlog: OnceLock<Backlog>,
@@ -26,56 +28,125 @@ pub struct Engine {
     load_failure: Mutex<Option<Error>>,
     /// Embedding starts once anyone has searched by meaning, and not for a mere listing.
     is_embedding_wanted: AtomicBool,
-    _lock: std::fs::File,
+    upkeep: OnceLock<Arc<Upkeep>>,
+    /// The vault's folder and the lock file, as they were found. If either is replaced, this engine is no longer theirs.
+    anchors: Vec<(PathBuf, Option<u64>)>,
+    is_damaged: AtomicBool,
+    /// `None` in an engine that only reads what another has stored.
+    lock: Option<VaultLock>,
 }
 
 impl Engine {
-    /// Opens the vault's index, after waiting for any other process that has it open.
+    /// Opens the vault's index. It is refused while another process has it open.
     pub fn open(vault: &Vault) -> Result<Self> {
-        create_private_folder(&vault.state_folder())?;
-        let file = vault.state_folder().join("lock");
-        let lock = std::fs::File::create(&file).and_then(|it| it.lock().map(|()| it)).cannot("lock", &file)?;
-        let index = Arc::new(Index::open(vault)?);
-        let is_embedding_wanted = AtomicBool::new(index.vectors.len() > 0);
-        Ok(Self { backlog: OnceLock::new(), index, load_failure: Mutex::default(), is_embedding_wanted, _lock: lock })
+        let busy = || Error::refused("another process is running this vault's engine", "Call it through a `Client`");
+        Self::with_lock(vault, VaultLock::try_take(vault)?.ok_or_else(busy)?)
+    }
+
+    pub(crate) fn with_lock(vault: &Vault, lock: VaultLock) -> Result<Self> {
+        let anchors = [vault.root().to_owned(), lock.file.clone()].map(|path| (path.clone(), identity_of(&path)));
+        Ok(Self::new(Index::open(vault)?, anchors.into(), Some(lock)))
+    }
+
+    /// Answers from the stored index without writing anything, for a caller that can reach neither socket nor lock.
+    pub(crate) fn call_stored(vault: &Vault, mut request: Request) -> Result<Value> {
+        request.caller.patience = Patience::Cached;
+        let attempt = || {
+            let engine = Self::new(Index::open_stored(vault)?, Vec::new(), None);
+            let answer = engine.call(request.clone());
+            // Without a reader's slot, nothing keeps a writer from reusing the pages that were read.
+            if engine.index.is_undisturbed() {
+                answer
+            } else {
+                Err(Error::damaged("it kept changing while it was read"))
+            }
+        };
+        let is_final = |answer: &Result<Value>| !answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Damaged);
+        std::iter::repeat_with(&attempt).take(5).find(is_final).unwrap_or_else(attempt)
+    }
+
+    fn new(index: Index, anchors: Vec<(PathBuf, Option<u64>)>, lock: Option<VaultLock>) -> Self {
+        Self {
+            backlog: OnceLock::new(),
+            is_embedding_wanted: AtomicBool::new(index.vectors.len() > 0),
+            index: Arc::new(index),
+            load_failure: Mutex::default(),
+            upkeep: OnceLock::new(),
+            anchors,
+            is_damaged: AtomicBool::new(false),
+            lock,
+        }
+    }
+
+    /// Starts the watcher and background work, which pay off in a process that stays.
+    pub fn keep_current(self: &Arc<Self>) {
+        self.upkeep.get_or_init(|| {
+            let upkeep = Arc::new(Upkeep::default());
+            let hinted = Arc::clone(&upkeep);
+            self.index.watch(move || hinted.hint());
+            upkeep.spawn(Arc::downgrade(self));
+            upkeep
+        });
     }
 
     /// Runs one operation, and returns the object that its tool returns.
     pub fn call(&self, request: Request) -> Result<Value> {
-        let entry = Entry::find(&request.operation, |_| true)?;
+        let Request { operation, arguments, caller } = request;
+        let entry = Entry::find(&operation, |_| true)?;
         let started = Instant::now();
-        let outcome =
-            system::contain_panic(|| (entry.run)(entry, &Context::new(self, &request.caller), request.arguments));
-        tracing::info!(operation = entry.name, micros = started.elapsed().as_micros() as u64, ok = outcome.is_ok());
-        outcome
-    }
-
-    /// Like [`Engine::call`], and tells `report` several times a second how far long work has come.
-    pub fn call_reporting(&self, request: Request, report: &mut (dyn FnMut(Progress) + Send)) -> Result<Value> {
-        let (_running, ended) = std::sync::mpsc::channel::<()>();
-        std::thread::scope(|scope| {
-            let _running = _running;
-            scope.spawn(move || {
-                while ended.recv_timeout(REPORT_EVERY) == Err(std::sync::mpsc::RecvTimeoutError::Timeout) {
-                    self.progress().map(&mut *report);
-                }
-            });
-            self.call(request)
-        })
-    }
-
-    /// Stops long work, and puts the index safely on disk.
-    pub fn close(&self) {
-        self.index.begin_closing();
-        self.backlog.get().map(Backlog::stop);
-        if let Err(error) = self.index.seal() {
-            tracing::warn!(cause = %error, "the index was not sealed, and will be built again");
+        let outcome = system::contain_panic(|| {
+            assert!(!system::fault(entry.name), "a test asked for this panic");
+            (entry.run)(entry, &Context::new(self, &caller), arguments)
+        });
+        let event = outcome.as_ref().map_or_else(|error| error.kind.event(), |_| entry.capability.event());
+        let (actor, session) = (caller.identity.actor(), caller.identity.session.as_str());
+        tracing::info!(event, operation = entry.name, actor, session, micros = started.elapsed().as_micros() as u64);
+        if let Err(error) = &outcome {
+            // A message can quote a query or a note.
+            tracing::debug!(cause = %error);
+            self.note_failure(error);
         }
+        if let Some(upkeep) = self.upkeep.get() {
+            let should_resume = self.is_embedding_wanted.load(Ordering::Relaxed)
+                && self.backlog.get().is_none()
+                && self.load_failure.try_lock().is_some_and(|it| it.is_none());
+            upkeep.after_request(caller.model.ok().filter(|_| should_resume));
+        }
+        outcome
     }
 
     /// How far the long work that is running has come.
     pub fn progress(&self) -> Option<Progress> {
         self.index.progress().or_else(|| self.backlog.get()?.progress())
+    }
+
+    /// False once the vault, the lock or the index has been moved, deleted or damaged. A new engine mends that.
+    pub fn is_intact(&self) -> bool {
+        !self.is_damaged.load(Ordering::Relaxed)
+            && self.anchors.iter().all(|(path, identity)| identity_of(path) == *identity)
+            && self.index.is_undisturbed()
+    }
+
+    pub(crate) fn has_its_lock(&self) -> bool {
+        self.anchors.last().is_some_and(|(file, identity)| identity_of(file) == *identity)
+    }
+
+    /// Makes long work give up, so that the calls that wait for it return.
+    pub fn interrupt(&self) {
+        self.index.begin_closing();
+        self.backlog.get().map(Backlog::stop);
+        self.upkeep.get().inspect(|upkeep| upkeep.stop());
+    }
+
+    pub(super) fn note_failure(&self, error: &Error) {
+        if error.kind == ErrorKind::Damaged && self.lock.is_some() {
+            self.index.distrust();
+            self.is_damaged.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(super) fn is_read_only(&self) -> bool {
+        self.lock.is_none()
     }
 
     pub(super) fn loaded_backlog(&self) -> Option<&Backlog> {
@@ -102,12 +173,20 @@ impl Engine {
     /// Why a search by meaning would find no model.
     pub(super) fn model_trouble(&self, offered: &Result<ModelFiles, Unavailable>) -> Option<Error> {
         let trouble = || offered.as_ref().err().map(Unavailable::to_error).or_else(|| self.load_failure.lock().clone());
-        self.backlog.get().map_or_else(trouble, Backlog::failure)
+        if self.backlog.get().is_some() { None } else { trouble() }
     }
 }
 
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.close();
+        self.interrupt();
+        self.backlog.take();
+        self.index.wait_for_refresh();
+        if !self.is_read_only()
+            && self.is_intact()
+            && let Err(error) = self.index.seal()
+        {
+            tracing::warn!(event = "upkeep", cause = %error, "the index was not sealed, and will be built again");
+        }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stats::Skipped;
 use super::{Capability, Context, Operation};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::index::Backlog;
 use crate::vault::FileKind;
 
@@ -21,6 +21,8 @@ pub struct BuildIndex {
     pub rebuild: bool,
     /// Fail if the model cannot be used.
     pub require_embeddings: bool,
+    /// Try again on the passages that the model failed on.
+    pub retry_failed: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -49,6 +51,15 @@ impl Operation for BuildIndex {
     fn run(self, context: &Context<'_>) -> Result<Indexed> {
         let tokens_read = || context.engine.loaded_backlog().map_or(0, Backlog::tokens);
         let tokens_before = tokens_read();
+        if context.engine.is_read_only() {
+            return Err(Error::refused(
+                "this process can reach neither the daemon nor the index's lock",
+                "Run it outside the sandbox",
+            ));
+        }
+        if self.retry_failed {
+            context.engine.index.vectors.retain(|_, has_failed| !has_failed)?;
+        }
         if self.rebuild {
             context.engine.index.rebuild()?;
         }
@@ -98,6 +109,9 @@ impl Operation for Prepare {
     type Output = Self;
 
     fn run(self, context: &Context<'_>) -> Result<Self> {
+        if context.engine.is_read_only() {
+            return Ok(self);
+        }
         context.snapshot()?;
         context.backlog().map(Backlog::wake).map(|()| self)
     }

@@ -15,6 +15,7 @@ mod request;
 pub mod stats;
 #[cfg(test)]
 mod tests;
+mod upkeep;
 
 use std::sync::LazyLock;
 
@@ -25,7 +26,7 @@ use serde_json::{Map, Value};
 
 pub use self::context::Context;
 pub use self::engine::Engine;
-pub use self::request::{Caller, LARGEST_REQUEST, Patience, Request, request_too_large};
+pub use self::request::{Caller, Identity, LARGEST_REQUEST, Patience, Request, request_too_large};
 use crate::error::{Error, Result};
 use crate::note::names;
 
@@ -50,6 +51,13 @@ pub enum Capability {
     Read,
     /// Work for the person at the terminal. It is not offered as a tool.
     Operate,
+}
+
+impl Capability {
+    /// The name of its event in the log.
+    fn event(self) -> &'static str {
+        if self == Self::Read { "retrieval" } else { "operation" }
+    }
 }
 
 /// An operation with its types erased.

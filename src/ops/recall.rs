@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Capability, Context, Operation, page};
 use crate::embed::Vector;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::index::Snapshot;
 use crate::search::{self, Filter, Hit, Mode, Neighbour, Query, Search, Unit};
 
@@ -136,7 +136,9 @@ impl Recall {
                 context.describe(coverage).into_iter().for_each(|sentence| context.fall_short(sentence));
                 Ok(Some(vector))
             }
-            Err(error) if is_required => Err(error),
+            Err(error) if is_required || matches!(error.kind, ErrorKind::Damaged | ErrorKind::Interrupted) => {
+                Err(error)
+            }
             Err(error) => {
                 context.fall_back_to_keywords(&error);
                 Ok(None)

@@ -1,11 +1,14 @@
 //! A call of an operation, with all that depends on who makes it.
 
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::embed::{ModelFiles, Unavailable};
 use crate::error::Error;
-use crate::vault::Places;
+use crate::vault::{Places, variable};
 
 pub const LARGEST_REQUEST: usize = 8 << 20;
 
@@ -23,6 +26,8 @@ pub struct Request {
 /// What travels with each request. The engine's own environment decides none of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Caller {
+    /// Who it is.
+    pub identity: Identity,
     /// The model's files as this caller found or fetched them. The engine never downloads.
     pub model: Result<ModelFiles, Unavailable>,
     /// How long the caller will wait for a complete answer.
@@ -31,9 +36,49 @@ pub struct Caller {
     pub is_paged: bool,
 }
 
+/// Who makes a request, and from where.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Identity {
+    /// The name that was given for it, in `ROOTNOTE_ACTOR`.
+    pub name: Option<String>,
+    /// The MCP client's name and version.
+    pub client: Option<(String, String)>,
+    /// The name of the folder that it works in, never the path.
+    pub project: Option<String>,
+    /// The mind in use.
+    pub mind: String,
+    /// A random id for the calling process.
+    pub session: String,
+}
+
+impl Identity {
+    /// This process, as its environment describes it.
+    pub fn of_this_process() -> Self {
+        static THIS_PROCESS: LazyLock<Identity> = LazyLock::new(|| {
+            let text = |value: std::ffi::OsString| value.to_string_lossy().into_owned();
+            let folder = variable("CLAUDE_PROJECT_DIR").map(PathBuf::from).or_else(|| std::env::current_dir().ok());
+            Identity {
+                name: variable("ROOTNOTE_ACTOR").map(text),
+                client: None,
+                project: folder.and_then(|it| it.file_name().map(|name| text(name.into()))),
+                mind: text(variable("ROOTNOTE_MIND").unwrap_or_else(gethostname::gethostname)),
+                session: crate::system::random_id(),
+            }
+        });
+        THIS_PROCESS.clone()
+    }
+
+    /// The given name, else the client's.
+    pub fn actor(&self) -> Option<&str> {
+        self.name.as_deref().or(self.client.as_ref().map(|client| client.0.as_str()))
+    }
+}
+
 /// How long a request waits for indexing and embedding before it answers with what there is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Patience {
+    /// Not at all. The answer says how old it is.
+    Cached,
     /// A few seconds, well inside any client's time-out.
     Agent,
     /// For the whole keyword index, and for vectors that are a few seconds away.
@@ -43,7 +88,12 @@ pub enum Patience {
 impl Caller {
     /// A patient caller who takes results in pages, with the model if `places` has it.
     pub fn new(places: &Places) -> Self {
-        Self { model: ModelFiles::find(places), patience: Patience::Person, is_paged: true }
+        Self {
+            identity: Identity::of_this_process(),
+            model: ModelFiles::find(places),
+            patience: Patience::Person,
+            is_paged: true,
+        }
     }
 }
 

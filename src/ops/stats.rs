@@ -21,6 +21,9 @@ pub struct VaultStats {
     pub archived: usize,
     pub passages: usize,
     pub embedded: usize,
+    /// The passages that the model failed on.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub failed: usize,
     /// Between notes, each pair once for each direction.
     pub links: usize,
     pub wanted: Vec<Wanted>,
@@ -34,6 +37,9 @@ pub struct VaultStats {
     /// How many skipped files and warnings did not fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_shown: Option<usize>,
+    /// Why each request scans the vault, where no watcher can be relied on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scans_because: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub degraded: Option<String>,
 }
@@ -116,6 +122,8 @@ impl Operation for Stats {
             archived: snapshot.text().live_runs().filter(|run| run.archived).count(),
             passages: coverage.passages,
             embedded: coverage.embedded(),
+            failed: coverage.failed,
+            scans_because: context.engine.index.scans_because(),
             links: graph.link_count(),
             wanted: graph
                 .wanted
@@ -131,4 +139,8 @@ impl Operation for Stats {
             degraded: context.degraded(),
         })
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -98,19 +99,24 @@ proptest! {
     #![proptest_config(crate::testing::seeded(40))]
 
     #[test]
-    fn updating_equals_rebuilding(steps in prop::collection::vec(prop::collection::vec(any_change(), 1..4), 1..25)) {
+    fn updating_equals_rebuilding(steps in prop::collection::vec(prop::collection::vec(any_change(), 1..4), 1..25), is_watched: bool) {
         let scratch = tempfile::tempdir().unwrap();
         let root = scratch.path().join("vault");
         fs::create_dir(&root).unwrap();
         let open = |home: &str| {
             let places = Places::under(&scratch.path().join(home));
-            (Engine::open(&Vault::open(&root, places.clone()).unwrap()).unwrap(), places)
+            let engine = Arc::new(Engine::open(&Vault::open(&root, places.clone()).unwrap()).unwrap());
+            if is_watched {
+                engine.keep_current();
+            }
+            (engine, places)
         };
         let mut updated = open("updated");
         for changes in &steps {
             for change in changes {
                 apply(&root, change);
                 if matches!(change, Change::Restart) {
+                    updated.0.interrupt();
                     drop(updated);
                     updated = open("updated");
                 }

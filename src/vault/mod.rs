@@ -1,5 +1,6 @@
 //! A folder of notes: where it is, which of its files count, and its settings.
 
+mod lock;
 mod places;
 mod rules;
 mod scan;
@@ -10,10 +11,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use self::places::{Places, create_private_folder, variable};
+pub use self::lock::VaultLock;
+pub use self::places::{Places, create_private_folder, is_no, variable};
 pub use self::scan::{FileKind, Found, Scanner};
 use self::settings::MachineSettings;
-pub use self::stamp::Stamp;
+pub use self::stamp::{Stamp, identity_of};
 use crate::error::{Error, IoContext, Result};
 use crate::note;
 

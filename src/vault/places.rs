@@ -58,6 +58,11 @@ pub fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+/// Tells whether a variable's value switches something off.
+pub fn is_no(value: &std::ffi::OsStr) -> bool {
+    ["0", "false", "off", "no"].iter().any(|no| value.eq_ignore_ascii_case(no))
+}
+
 /// Creates a folder that only this user can enter, since an index holds the notes' words.
 pub fn create_private_folder(path: &Path) -> Result<()> {
     let mut builder = DirBuilder::new();

@@ -39,6 +39,20 @@ pub struct MachineSettings {
     pub default_vault: Option<PathBuf>,
     /// The folders where `init` was run on this machine.
     pub vaults: Vec<PathBuf>,
+    pub daemon: DaemonSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DaemonSettings {
+    idle_seconds: Option<u32>,
+}
+
+impl DaemonSettings {
+    /// How long the daemon stays with nothing to do. Zero seconds means for good.
+    pub fn idle(&self) -> Option<std::time::Duration> {
+        Some(std::time::Duration::from_secs(self.idle_seconds.unwrap_or(1_800).into())).filter(|it| !it.is_zero())
+    }
 }
 
 impl VaultSettings {

@@ -12,15 +12,18 @@ use tantivy::directory::{
     WritePtr,
 };
 
+use crate::index::lmdb::Access;
+
 #[derive(Debug, Clone)]
 pub struct UnsyncedDirectory {
     folder: PathBuf,
     mapped: MmapDirectory,
+    access: Access,
 }
 
 impl UnsyncedDirectory {
-    pub fn open(folder: &Path) -> tantivy::Result<Self> {
-        Ok(Self { folder: folder.to_owned(), mapped: MmapDirectory::open(folder)? })
+    pub fn open(folder: &Path, access: Access) -> tantivy::Result<Self> {
+        Ok(Self { folder: folder.to_owned(), mapped: MmapDirectory::open(folder)?, access })
     }
 }
 
@@ -62,7 +65,7 @@ impl Directory for UnsyncedDirectory {
 
     // The trait's own lock is a file that outlives a crash.
     fn acquire_lock(&self, lock: &Lock) -> Result<DirectoryLock, LockError> {
-        self.mapped.acquire_lock(lock)
+        if self.access == Access::Owner { self.mapped.acquire_lock(lock) } else { Ok(Box::new(()).into()) }
     }
 
     fn watch(&self, _: WatchCallback) -> tantivy::Result<WatchHandle> {

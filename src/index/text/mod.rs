@@ -20,6 +20,7 @@ pub use self::builder::{Entry, NewSegment, SegmentBuilder};
 use self::directory::UnsyncedDirectory;
 pub use self::view::{Part, Run, TextView};
 use super::FileId;
+use super::lmdb::Access;
 use crate::error::{Error, Result};
 
 const ANALYZER: &str = "rootnote";
@@ -47,7 +48,7 @@ pub struct TextIndex {
 }
 
 impl TextIndex {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, access: Access) -> Result<Self> {
         let indexed =
             |tokenizer, record| TextFieldIndexing::default().set_tokenizer(tokenizer).set_index_option(record);
         let text = |indexing| TextOptions::default().set_indexing_options(indexing);
@@ -65,7 +66,7 @@ impl TextIndex {
         // Nothing is stored, so compression would only cost a thread for each segment.
         let settings = tantivy::IndexSettings { docstore_compress_dedicated_thread: false, ..Default::default() };
         let index = tantivy::Index::builder().schema(schema.build()).settings(settings);
-        let mut index = index.open_or_create(UnsyncedDirectory::open(folder)?)?;
+        let mut index = index.open_or_create(UnsyncedDirectory::open(folder, access)?)?;
         index.settings_mut().docstore_compress_dedicated_thread = false;
         index.tokenizers().register(ANALYZER, TantivyAnalyzer::default());
         Ok(Self { index, fields })

@@ -1,0 +1,109 @@
+#!/usr/bin/env python3
+"""Times rootnote on a copy of any folder of notes, and prints a Markdown table. Needs Linux, Git and ripgrep."""
+
+import argparse
+import tempfile
+import time
+from pathlib import Path
+
+import harness
+from harness import Rootnote, megabytes, milliseconds, percentile, row, spread, timed
+
+QUERIES = 300
+# Agents do not ask back to back, and a core that has just been idle is slower.
+PAUSE = 0.005
+
+
+def first_index(rootnote: Rootnote) -> None:
+    seconds, indexed = timed(lambda: rootnote.run("index", "--no-embed"))
+    row("Notes / passages", f"{indexed['notes']:,} / {indexed['passages']:,}")
+    row("First keyword index", f"{seconds:.2f} s")
+    row("Peak memory of the keyword index", f"{megabytes(rootnote.daemon_pid(), 'VmHWM'):.0f} MB")
+
+
+def embedding(rootnote: Rootnote, queries: list[str]) -> None:
+    """Embeds the vault, but for a stretch in the middle, during which it asks."""
+    agent = rootnote.mcp()
+    stats = agent.call("stats")
+    if stats["passages"] > 20_000:
+        while agent.call("stats")["embedded"] < 1_000:
+            time.sleep(0.5)
+        busy = milliseconds(lambda query: agent.call("recall", query=query), queries, PAUSE)
+        row("Hybrid `recall` during bulk embedding, p50 / p95", spread(busy))
+    agent.close()
+    seconds, indexed = timed(lambda: rootnote.run("index", "--require-embeddings"))
+    row("Embedding", f"{indexed['tokens'] / seconds:,.0f} tokens a second, for {seconds:.0f} s")
+    row("Peak memory while embedding", f"{megabytes(rootnote.daemon_pid(), 'VmHWM'):.0f} MB")
+
+
+def answering(rootnote: Rootnote, queries: list[str]) -> None:
+    agent = rootnote.mcp()
+    if "degraded" in agent.call("recall", query="warm up"):
+        raise RuntimeError("search is not running in full")
+    for mode in ["hybrid", "keyword"]:
+        times = []
+        for query in queries:
+            time.sleep(PAUSE)
+            times.append(1000 * timed(lambda: agent.call("recall", query=query, mode=mode))[0])  # noqa: B023
+        row(f"Warm {mode} `recall` through MCP, p50 / p95", spread(times))
+    ours = milliseconds(lambda query: rootnote.run("search", query), queries[:60])
+    theirs = milliseconds(lambda query: harness.ripgrep(rootnote.vault, query), queries[:60])
+    row("One-shot hybrid `rootnote search`, p50 / p95", spread(ours))
+    row("`rg -il`, p50 / p95", f"{spread(theirs)}, {percentile(theirs, 0.5) / percentile(ours, 0.5):.1f}x as long")
+
+    notes = harness.notes_in(rootnote.vault)
+
+    def save_and_find(number: int) -> None:
+        with notes[number * 7919 % len(notes)].open("a") as note:
+            note.write(f"\nsaved{number}x\n")
+        if not agent.call("recall", query=f"saved{number}x", mode="keyword")["hits"]:
+            raise RuntimeError("a stale answer")
+
+    row("An editor's save until it is found, p50 / p95", spread(milliseconds(save_and_find, range(100), 0.02)))
+
+    time.sleep(6)
+    daemon = rootnote.daemon_pid()
+    row("Resident memory of the daemon, model loaded", f"{megabytes(daemon):.0f} MB")
+    row("Resident memory of each `mcp` process", f"{megabytes(agent.process.pid):.1f} MB")
+    time.sleep(3)
+    before = harness.cpu_seconds(daemon) + harness.cpu_seconds(agent.process.pid)
+    time.sleep(10)
+    used = harness.cpu_seconds(daemon) + harness.cpu_seconds(agent.process.pid) - before
+    row("CPU time of both in 10 idle seconds", f"{1000 * max(used, 0):.1f} ms")
+    agent.close()
+
+
+def starting(rootnote: Rootnote, queries: list[str]) -> None:
+    for mode in ["keyword", "hybrid"]:
+        times = []
+        for query in queries[:9]:
+            rootnote.stop()
+            times.append(timed(lambda: rootnote.run("search", query, "--mode", mode))[0])  # noqa: B023
+        row(f"No daemon to the first {mode} answer, median", f"{1000 * percentile(times, 0.5):.0f} ms")
+    row("Index on disk", f"{harness.disk_megabytes(rootnote.home / 'cache' / 'vaults'):.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--binary", type=Path, default=harness.RELEASE_BINARY)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        vault = harness.copy_vault(arguments.folder, Path(scratch) / "vault")
+        rootnote = Rootnote(arguments.binary, vault, Path(scratch) / "home")
+        rootnote.fetch_model()
+        queries = harness.sample_queries(vault, 2 * QUERIES)
+        half = len(queries) // 2
+        row(f"{arguments.folder.name}; {harness.hardware()}", "Measured")
+        row("---", "---")
+        try:
+            first_index(rootnote)
+            embedding(rootnote, queries[:half])
+            answering(rootnote, queries[half:])
+            starting(rootnote, queries)
+        finally:
+            rootnote.stop()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,103 @@
+//! The background thread of an engine that stays: it takes in saves as they happen, and tidies up after a burst.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::Engine;
+use crate::embed::ModelFiles;
+use crate::system;
+
+/// An editor's save is several events, and the file may be half written between them.
+const TICK: Duration = Duration::from_millis(200);
+const QUIET_BEFORE_SETTLING: Duration = Duration::from_secs(2);
+
+/// How the watcher and the requests reach the thread. With nothing to do, it sleeps without a timer.
+#[derive(Default)]
+pub struct Upkeep {
+    wishes: Mutex<Wishes>,
+    wished: Condvar,
+    /// Held while the thread uses the engine.
+    working: Mutex<()>,
+}
+
+#[derive(Default)]
+struct Wishes {
+    has_hints: bool,
+    last_activity: Option<Instant>,
+    model: Option<ModelFiles>,
+    is_stopping: bool,
+}
+
+impl Upkeep {
+    pub fn spawn(self: &Arc<Self>, engine: Weak<Engine>) {
+        let upkeep = Arc::clone(self);
+        std::thread::spawn(move || upkeep.run(&engine));
+    }
+
+    pub fn hint(&self) {
+        self.wish(|it| it.has_hints = true);
+    }
+
+    /// A request has ended. With `model`, embedding should resume.
+    pub fn after_request(&self, model: Option<ModelFiles>) {
+        self.wish(|it| it.model = model.or(it.model.take()));
+    }
+
+    /// Returns once the thread has let go of the engine.
+    pub fn stop(&self) {
+        self.wishes.lock().is_stopping = true;
+        self.wished.notify_all();
+        drop(self.working.lock());
+    }
+
+    fn wish(&self, change: impl FnOnce(&mut Wishes)) {
+        let mut wishes = self.wishes.lock();
+        change(&mut wishes);
+        // A thread that is ticking will see it soon enough, and waking it would cost each request a context switch.
+        if wishes.last_activity.replace(Instant::now()).is_none() {
+            self.wished.notify_all();
+        }
+    }
+
+    fn run(&self, engine: &Weak<Engine>) {
+        let mut embedded_generation = None;
+        loop {
+            let mut wishes = self.wishes.lock();
+            self.wished.wait_while(&mut wishes, |it| it.last_activity.is_none() && !it.is_stopping);
+            self.wished.wait_while_for(&mut wishes, |it| !it.is_stopping, TICK);
+            if wishes.is_stopping {
+                return;
+            }
+            let (has_hints, model) = (std::mem::take(&mut wishes.has_hints), wishes.model.take());
+            let is_quiet = wishes.last_activity.take_if(|last| last.elapsed() >= QUIET_BEFORE_SETTLING).is_some();
+            let working = self.working.lock();
+            drop(wishes);
+
+            let Some(engine) = engine.upgrade().filter(|it| it.is_intact()) else { continue };
+            let outcome = system::contain_panic(|| {
+                if has_hints {
+                    engine.index.refresh(None)?;
+                }
+                model.map(|files| engine.backlog(&Ok(files))).transpose()?;
+                let generation = Some(engine.index.snapshot()?.text().generation);
+                if let Some(backlog) = engine.loaded_backlog().filter(|_| embedded_generation != generation) {
+                    embedded_generation = generation;
+                    backlog.wake();
+                }
+                if is_quiet {
+                    engine.index.seal()?;
+                    system::return_free_memory();
+                }
+                Ok(())
+            });
+            if let Err(error) = outcome {
+                engine.note_failure(&error);
+                tracing::warn!(event = "upkeep", cause = %error);
+            }
+            // Should this be the last reference, dropping it calls `stop`, which takes that lock.
+            drop(working);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+use crate::harness::Folder;
+
+#[test]
+fn a_new_repository_holds_the_notes_and_no_dot_file_or_nested_repository() {
+    let folder = Folder::with(&[
+        ("a.md", "a"),
+        ("pic.png", "p"),
+        (".env", "KEY=1"),
+        (".obsidian/workspace.json", "{}"),
+        (".gitignore", "*.tmp"),
+        ("x.tmp", ""),
+        ("team/b.md", "b"),
+    ]);
+    folder.git(&["init", "-q", "team"]);
+    std::fs::write(folder.outside(".gitconfig"), "[user]\nuseConfigOnly = true\n").unwrap();
+    insta::assert_snapshot!(folder.run(&["init"]), @r#"
+    $TOP/vault is now a Git repository and a vault.
+    Its first commit holds 1 note, 1 other file, .gitignore and .rootnote/config.toml.
+    It is the default vault. Try: rootnote search "a question"
+    "#);
+    assert_eq!(folder.git(&["ls-files"]), ".gitignore\n.rootnote/config.toml\na.md\npic.png\n");
+    assert_eq!(folder.git(&["status", "--porcelain"]), "?? .env\n");
+    assert!(folder.read(".gitignore").starts_with("*.tmp\n.obsidian/"));
+    assert!(folder.run(&["init"]).contains("It needed no change."));
+    assert_eq!(folder.git(&["rev-list", "--count", "HEAD"]), "1\n");
+}
+
+#[test]
+fn an_existing_repository_gets_only_the_missing_files_and_keeps_what_is_staged() {
+    let folder = Folder::with(&[("a.md", "a"), (".gitignore", "mine")]);
+    folder.commit_all();
+    folder.write("a.md", "staged");
+    folder.git(&["add", "a.md"]);
+    folder.write("b.md", "new");
+    assert!(folder.run(&["init"]).contains("Committed .rootnote/config.toml, and nothing else."));
+    assert_eq!(folder.git(&["show", "--name-only", "--format="]), ".rootnote/config.toml\n");
+    assert_eq!(
+        (folder.git(&["status", "--porcelain"]).as_str(), folder.read(".gitignore").as_str()),
+        ("M  a.md\n?? b.md\n", "mine")
+    );
+}
+
+#[test]
+fn the_first_vault_stays_the_default_and_the_settings_keep_their_comments() {
+    let folder = Folder::with(&[("../home/config.toml", "# mine\n[daemon]\nidle_seconds = 5\n")]);
+    folder.run(&["init"]);
+    assert!(folder.run(&["init", "second"]).contains("The default vault stays $TOP/vault."));
+    assert!(folder.read("../home/config.toml").contains("# mine\n[daemon]\nidle_seconds = 5\n"));
+}

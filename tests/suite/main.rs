@@ -1,0 +1,26 @@
+//! Tests of the binary as users run it, with real Git, the real model and a real MCP client.
+
+#![allow(clippy::unwrap_used)]
+
+#[cfg(unix)]
+mod daemon;
+mod files;
+#[cfg(unix)]
+mod freshness;
+mod harness;
+mod init;
+mod links;
+mod mcp;
+mod model;
+mod reading;
+mod search;
+mod terminal;
+
+#[test]
+fn every_test_file_is_a_module() {
+    let listed = include_str!("main.rs");
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/suite")).unwrap() {
+        let name = entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        assert!(name == "main" || listed.contains(&format!("mod {name};")), "{name}.rs is not listed in main.rs");
+    }
+}
