@@ -250,7 +250,7 @@ impl Shared {
         let texts_of = |path: String| -> Vec<String> {
             let Ok(text) = self.index.vault.read(&path) else { return Vec::new() };
             let note = Note::parse(&path, &text);
-            note.passages().iter().enumerate().map(|(at, passage)| note.prose(passage, at == 0)).collect()
+            note.readings(&note.passages()).into_iter().map(|it| it.prose).collect()
         };
         let mut seen = HashSet::default();
         let keyed = paths.flat_map(texts_of).map(|prose| (key_of(&prose), prose));

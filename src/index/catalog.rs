@@ -3,7 +3,6 @@
 //! Links are stored as written and resolved when read, so a new or removed file never makes a stored link wrong.
 
 use std::cell::RefCell;
-use std::ops::Range;
 use std::path::Path;
 
 use heed::byteorder::BE;
@@ -15,7 +14,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::lmdb::{Access, Postcard, Store, Table};
 use crate::error::{Error, Result};
 use crate::note::resolve::{self, Files, Resolved};
-use crate::note::{LinkStyle, Note, Passage, Version, Warning};
+use crate::note::sections::Qualifier;
+use crate::note::{LinkStyle, Note, Passage, Section, Version, Warning};
 use crate::vault::{FileKind, Stamp};
 
 /// A small number that stands for a path until the file is removed.
@@ -44,16 +44,15 @@ pub struct NoteRecord {
 /// What a hit needs of its note, without parsing it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Outline {
-    /// Each section's id, heading and parent.
-    pub sections: Vec<(String, String, Option<usize>)>,
-    pub passages: Vec<PassageRecord>,
+    pub sections: Vec<SectionRecord>,
+    pub passages: Vec<Passage>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct PassageRecord {
-    pub section: usize,
-    pub range: Range<usize>,
-    pub lines: [u32; 2],
+pub struct SectionRecord {
+    pub heading: String,
+    pub parent: Option<usize>,
+    pub qualifier: Qualifier,
 }
 
 /// The first of a note's links to one target.
@@ -88,15 +87,18 @@ impl AsRef<str> for FileRef<'_> {
 
 impl Outline {
     pub fn of(note: &Note<'_>, passages: &[Passage]) -> Self {
-        let passage = |it: &Passage| PassageRecord {
-            section: it.section,
-            range: it.range.clone(),
-            lines: note.lines.span(&it.range),
-        };
-        Self {
-            sections: note.sections.iter().map(|it| (it.id.clone(), it.heading.clone(), it.parent)).collect(),
-            passages: passages.iter().map(passage).collect(),
-        }
+        let record =
+            |it: &Section| SectionRecord { heading: it.heading.clone(), parent: it.parent, qualifier: it.qualifier };
+        Self { sections: note.sections.iter().map(record).collect(), passages: passages.to_vec() }
+    }
+
+    /// The headings from the section `at` outward.
+    pub fn lineage(&self, at: usize) -> impl Iterator<Item = &str> {
+        std::iter::successors(Some(at), |&at| self.sections[at].parent).map(|at| self.sections[at].heading.as_str())
+    }
+
+    pub fn section_id(&self, at: usize) -> String {
+        self.sections[at].qualifier.id(self.lineage(at))
     }
 }
 

@@ -24,11 +24,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::backlog::{Backlog, Coverage};
 use self::catalog::Catalog;
-pub use self::catalog::{CatalogView, FileId, FileRef, Outline, PassageRecord};
+pub use self::catalog::{CatalogView, FileId, FileRef, Outline};
 pub use self::graph::{Graph, Outgoing, Step};
 use self::lmdb::Access;
 use self::text::{TextIndex, TextView};
-pub use self::vectors::{Placement, Vectors, key_of};
+pub use self::vectors::{Placement, Vectors, keys_of};
 use self::watcher::Watcher;
 use self::writer::Writer;
 use crate::error::{ErrorKind, IoContext, Result};
@@ -81,6 +81,8 @@ pub struct Index {
     long_refresh: Mutex<Option<JoinHandle<()>>>,
 }
 
+type Keywords = (Catalog, TextIndex, TextView, Writer);
+
 struct Published {
     text: TextView,
     graph: Mutex<Option<Arc<Graph>>>,
@@ -111,18 +113,17 @@ impl Index {
                 open_keywords(&folder, Access::Owner)?
             }
         };
-        Self::of(vault, keywords, vectors)
+        Ok(Self::of(vault, keywords, vectors))
     }
 
     /// Opens what another process has stored, to read only. It must not be refreshed or sealed.
     pub fn open_stored(vault: &Vault) -> Result<Self> {
         let keywords = open_keywords(&keyword_folder(vault), Access::Onlooker)?;
-        Self::of(vault, keywords, Vectors::open(&vault.cache_folder(), Access::Onlooker)?)
+        Ok(Self::of(vault, keywords, Vectors::open(&vault.cache_folder(), Access::Onlooker)?))
     }
 
-    fn of(vault: &Vault, (catalog, text, view): (Catalog, TextIndex, TextView), vectors: Vectors) -> Result<Self> {
-        let writer = Writer::new(&catalog.view()?, seal::holds(&keyword_folder(vault)))?;
-        Ok(Self {
+    fn of(vault: &Vault, (catalog, text, view, writer): Keywords, vectors: Vectors) -> Self {
+        Self {
             writer: Mutex::new(writer),
             published: RwLock::new(Published::new(view)),
             vault: vault.clone(),
@@ -135,7 +136,7 @@ impl Index {
             is_closing: AtomicBool::new(false),
             checked_at: Mutex::new(vault.cache_folder().join(CHECKED).metadata().and_then(|it| it.modified()).ok()),
             long_refresh: Mutex::default(),
-        })
+        }
     }
 
     /// From now on, a refresh looks only where the watcher points. `on_hint` hears when one would find something.
@@ -254,12 +255,13 @@ fn keyword_folder(vault: &Vault) -> PathBuf {
     vault.cache_folder().join(FINGERPRINT)
 }
 
-fn open_keywords(folder: &std::path::Path, access: Access) -> Result<(Catalog, TextIndex, TextView)> {
+fn open_keywords(folder: &std::path::Path, access: Access) -> Result<Keywords> {
     create_private_folder(folder)?;
     let (catalog, text) = (Catalog::open(folder, access)?, TextIndex::open(folder, access)?);
     let view = text.view(None)?;
+    let writer = Writer::new(&catalog.view()?, seal::holds(folder))?;
     if catalog.view()?.generation()? != view.generation {
         return Err(crate::Error::damaged("its catalog and its text are of different ages"));
     }
-    Ok((catalog, text, view))
+    Ok((catalog, text, view, writer))
 }

@@ -19,6 +19,7 @@ use super::seal;
 use super::text::Part;
 use crate::embed::{self, DIMENSIONS, Vector, dot};
 use crate::error::{Error, ErrorKind, IoContext, Result};
+use crate::note::{Note, Passage};
 use crate::vault::create_private_folder;
 
 /// The hash of the text that the model read. Never zero, which marks an empty row.
@@ -32,6 +33,11 @@ const BLOCK_MARK: [u8; 8] = *b"rnvector";
 
 pub fn key_of(prose: &str) -> VectorKey {
     xxh3_64(prose.as_bytes()).max(1)
+}
+
+/// The key of each passage's vector.
+pub fn keys_of(note: &Note<'_>, passages: &[Passage]) -> Vec<VectorKey> {
+    note.readings(passages).iter().flat_map(|it| std::iter::repeat_n(key_of(&it.prose), it.passages)).collect()
 }
 
 /// A scale of zero records that the model failed on this text.

@@ -7,6 +7,7 @@ mod markdown;
 pub mod names;
 mod passages;
 mod payloads;
+mod reading;
 pub mod resolve;
 pub mod sections;
 mod tags;

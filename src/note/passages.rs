@@ -5,19 +5,17 @@
 
 use std::ops::Range;
 
+use super::Note;
 use super::front_matter::line_ranges;
-use super::wording::{Audience, push_words};
-use super::{Note, names, sections};
+use super::wording::Audience;
 
 /// The heaviest passage: about 170 tokens of English prose.
 const HEAVIEST: usize = 760;
 /// A longer line is cut into sentences, and a longer sentence into runs of words.
 const LONGEST_PIECE: usize = 240;
-/// How much of the front matter the model reads.
-const LONGEST_SUMMARY: usize = 400;
 
 /// A stretch of one section.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Passage {
     pub section: usize,
     pub range: Range<usize>,
@@ -42,60 +40,6 @@ impl Note<'_> {
             passages.push(Passage { section: 0, range: self.trimmed(front).unwrap_or(0..0) });
         }
         passages
-    }
-
-    /// What the keyword index holds for a passage: its context, then its text. No phrase spans the two.
-    pub fn keywords(&self, passage: &Passage, is_first: bool) -> [String; 2] {
-        let mut context = self.context(passage).join("\n");
-        if !self.title.eq_ignore_ascii_case(&self.stem) {
-            context.extend(["\n", &self.stem]);
-        }
-        if is_first {
-            let is_new = |(key, _): &(String, String)| !key.eq_ignore_ascii_case("title");
-            for (_, value) in self.fields.flattened().into_iter().filter(is_new) {
-                context.extend(["\n", &value]);
-            }
-        }
-        let mut text = String::with_capacity(passage.range.len());
-        self.mask.push_keywords(self.text, self.content(passage), &mut text);
-        [context, text]
-    }
-
-    /// What the model reads for a passage: title, headings and prose, and in the first one the note's summary.
-    pub fn prose(&self, passage: &Passage, is_first: bool) -> String {
-        let mut prose = String::with_capacity(passage.range.len() + 100);
-        for name in self.context(passage) {
-            push_words(name, &mut prose);
-            prose.pop();
-            prose.push_str(". ");
-        }
-        if is_first {
-            let summary = if self.content(passage).is_empty() {
-                self.fields.flattened().into_iter().map(|(key, value)| format!("{key} {value}")).collect()
-            } else {
-                [self.fields.aliases(), self.fields.text("description").into_iter().collect()].concat()
-            };
-            push_words(&names::shorten(&summary.join(". "), LONGEST_SUMMARY), &mut prose);
-        }
-        self.mask.push_prose(self.text, self.content(passage), &mut prose);
-        prose
-    }
-
-    /// The title, then the headings above the passage.
-    fn context(&self, passage: &Passage) -> Vec<&str> {
-        let mut context = sections::trail(&self.sections, passage.section);
-        if context.first().is_none_or(|first| !first.eq_ignore_ascii_case(&self.title)) {
-            context.insert(0, &self.title);
-        }
-        context
-    }
-
-    /// The passage without its heading's line, which the context already gives.
-    fn content(&self, passage: &Passage) -> Range<usize> {
-        let section = &self.sections[passage.section];
-        // A shortened heading has more words than the context shows.
-        let start = if section.heading.ends_with('…') { section.range.start } else { section.content_start };
-        start.clamp(passage.range.start, passage.range.end)..passage.range.end
     }
 
     fn between_payloads(&self, range: Range<usize>) -> Vec<Range<usize>> {

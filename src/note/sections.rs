@@ -22,6 +22,7 @@ pub(super) struct Heading {
 pub struct Section {
     /// The heading's slug; among equals with its parents' slugs, `trip/food`, or else a number, `log~2`.
     pub id: String,
+    pub qualifier: Qualifier,
     pub heading: String,
     /// 1 to 6, and 0 for the text before any heading.
     pub level: u8,
@@ -31,11 +32,41 @@ pub struct Section {
     pub content_start: usize,
 }
 
+/// How a section's id follows from its headings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Qualifier {
+    Top,
+    Parents(u8),
+    Number(u32),
+}
+
+impl Qualifier {
+    /// `lineage` is the section's heading, then its parents' from the nearest.
+    pub fn id<'a>(self, mut lineage: impl Iterator<Item = &'a str>) -> String {
+        match self {
+            Self::Top => TOP.to_owned(),
+            Self::Number(number) => format!("{}~{number}", slug(lineage.next().unwrap_or_default())),
+            Self::Parents(count) => {
+                let slugs = lineage.take(usize::from(count) + 1).map(slug);
+                slugs.reduce(|below, above| format!("{above}/{below}")).unwrap_or_default()
+            }
+        }
+    }
+}
+
 pub(super) fn from_headings(headings: Vec<Heading>, body: Range<usize>) -> Vec<Section> {
     let mut sections: Vec<Section> = Vec::with_capacity(headings.len() + 1);
     if headings.first().is_none_or(|first| first.lines.start > body.start) {
         let (id, heading) = (TOP.to_owned(), String::new());
-        sections.push(Section { id, heading, level: 0, parent: None, range: body.clone(), content_start: body.start });
+        sections.push(Section {
+            id,
+            qualifier: Qualifier::Top,
+            heading,
+            level: 0,
+            parent: None,
+            range: body.clone(),
+            content_start: body.start,
+        });
     }
     for Heading { level, text, lines } in headings {
         if let Some(previous) = sections.last_mut() {
@@ -44,7 +75,15 @@ pub(super) fn from_headings(headings: Vec<Heading>, body: Range<usize>) -> Vec<S
         let mut above = std::iter::successors(sections.len().checked_sub(1), |&at| sections[at].parent);
         let parent = above.find(|&at| (1..level).contains(&sections[at].level));
         let range = lines.start..body.end;
-        sections.push(Section { id: slug(&text), heading: text, level, parent, range, content_start: lines.end });
+        sections.push(Section {
+            id: slug(&text),
+            qualifier: Qualifier::Parents(0),
+            heading: text,
+            level,
+            parent,
+            range,
+            content_start: lines.end,
+        });
     }
     make_ids_unique(&mut sections);
     sections
@@ -141,8 +180,11 @@ fn make_ids_unique(sections: &mut [Section]) {
             *uses.entry(id).or_default() += 1;
         }
         for (number, (&at, choices)) in (1..).zip(group.iter().zip(&choices)) {
-            let unique = choices.iter().find(|id| uses[id.as_str()] == 1);
-            sections[at].id = unique.cloned().unwrap_or_else(|| format!("{}~{number}", slugs[at]));
+            let unique = choices.iter().position(|id| uses[id.as_str()] == 1);
+            let qualifier = unique.map_or(Qualifier::Number(number), |at| Qualifier::Parents(at as u8 + 1));
+            let lineage = std::iter::successors(Some(at), |&at| sections[at].parent);
+            sections[at].id = qualifier.id(lineage.map(|at| sections[at].heading.as_str()));
+            sections[at].qualifier = qualifier;
         }
     }
 }

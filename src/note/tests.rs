@@ -67,9 +67,8 @@ fn line_ends_and_a_bom_change_nothing() {
         let note = parse(text);
         let links: Vec<_> =
             note.links.iter().map(|it| (it.target.clone(), note.lines.number(it.range.start))).collect();
-        let prose: Vec<_> =
-            note.passages().iter().map(|it| (note.prose(it, true), note.lines.span(&it.range))).collect();
-        (note.tag_names(), note.fields.clone(), links, prose)
+        let lines: Vec<_> = note.passages().iter().map(|it| note.lines.span(&it.range)).collect();
+        (note.tag_names(), note.fields.clone(), links, lines, note.readings(&note.passages()))
     };
     assert_eq!(summary(clean).0, ["red", "blue"]);
     assert_eq!(summary(clean).1.text("zip").unwrap(), "01234");
@@ -189,10 +188,22 @@ fn the_model_reads_prose_and_keywords_see_code_and_addresses() {
         "# T\n## Sub\n**Bold** [site](https://example.org/x) [[a/B|label]] [in](deep/path.md)\n```rust\nlet z;\n```",
     );
     let passage = &note.passages()[0];
-    assert_eq!(note.prose(passage, true), "T. Sub. Bold site label in ");
+    assert_eq!(note.readings(&note.passages())[0].prose, "T. Sub. Bold site label in ");
     let [context, text] = note.keywords(passage, true);
     assert_eq!(context, "T\nSub\nFile name");
     assert!(text.contains("example.org") && text.contains("let z") && !text.contains("deep"));
+}
+
+#[test]
+fn the_parts_of_a_form_share_a_reading_and_subjects_do_not() {
+    let prose =
+        |text: &str| parse(text).readings(&parse(text).passages()).into_iter().map(|it| it.prose).collect::<Vec<_>>();
+    let form: String = ["open", "read", "close"]
+        .map(|name| format!("## {name}\nDoes it.\n### Takes\nA file.\n### Gives\nA code.\n"))
+        .concat();
+    assert_eq!(prose(&format!("# API\n{form}"))[1], "API. read. Does it. A file. A code. ");
+    assert_eq!(prose("## Food\nrice\n## Gear\ntent"), ["File name. Food. rice ", "File name. Gear. tent "]);
+    assert_eq!(prose("# L\n## Entry\na\n## Entry\nb\n## Entry\nc").len(), 3);
 }
 
 #[test]
@@ -285,10 +296,11 @@ proptest! {
             prop_assert!(text.get(link.range.clone()).is_some());
             prop_assert!(link.path_range.clone().is_none_or(|it| text.get(it).is_some()));
         }
+        prop_assert_eq!(note.readings(&note.passages()).iter().map(|it| it.passages).sum::<usize>(), note.passages().len());
         let mut end = 0;
         for passage in note.passages() {
             prop_assert!(passage.range.start >= end && passage.range.len() < 4000);
-            prop_assert!(!note.prose(&passage, true).is_empty() && !note.keywords(&passage, true)[0].is_empty());
+            prop_assert!(!note.keywords(&passage, true)[0].is_empty());
             end = passage.range.end;
         }
     }

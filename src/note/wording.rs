@@ -70,7 +70,7 @@ impl Mask {
 
 /// Appends the words of `text` without markup and web addresses: every token costs the model time.
 pub fn push_words(text: &str, out: &mut String) {
-    let is_markup = |it: char| matches!(it, '*' | '`' | '[' | ']' | '|' | '<' | '>' | '~' | '\\' | '_');
+    let is_markup = |it: char| matches!(it, '*' | '`' | '[' | ']' | '|' | '<' | '>' | '{' | '}' | '~' | '\\' | '_');
     for spaced in text.split_ascii_whitespace() {
         let is_plain = spaced.bytes().all(|byte| byte.is_ascii_alphanumeric());
         if is_plain || !spaced.contains("://") {

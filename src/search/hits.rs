@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::Query;
 use super::rank::Candidate;
 use crate::error::Result;
-use crate::index::{self, FileId, Outline, PassageRecord, Snapshot};
-use crate::note::{Citation, Note, Version, front_matter};
+use crate::index::{self, FileId, Outline, Snapshot};
+use crate::note::{Citation, Lines, Note, Passage, Version, front_matter};
 
 /// Front matter up to this size is shown when that is where the match lies.
 const LONGEST_SHOWN_FIELDS: usize = 2_000;
@@ -77,26 +77,25 @@ impl Source {
         } else {
             let note = Note::parse(candidate.path, &text);
             let passages = note.passages();
-            let keys = passages.iter().enumerate().map(|(at, it)| index::key_of(&note.prose(it, at == 0))).collect();
+            let keys = index::keys_of(&note, &passages);
             (note.title.clone(), Outline::of(&note, &passages), Some(keys))
         };
         Ok(Some(Self { text, version, title, outline, moved }))
     }
 
     fn hit(&self, candidate: &Candidate<'_>, ordinal: usize, query: &Query) -> Option<Hit> {
-        let PassageRecord { section, mut range, mut lines } = self.outline.passages.get(ordinal)?.clone();
+        let Passage { section, mut range } = self.outline.passages.get(ordinal)?.clone();
         if ordinal == 0 && self.matches_only_in_fields(&range, query) {
-            (range.start, lines[0]) = (self.text.find('-')?, 1);
+            range.start = self.text.find('-')?;
         }
-        let sections = &self.outline.sections;
-        let lineage = std::iter::successors(Some(section), |&at| sections[at].2);
-        let mut trail: Vec<_> = lineage.map(|at| sections[at].1.clone()).filter(|it| !it.is_empty()).collect();
+        let lines = Lines::of(self.text.get(..range.end)?).span(&range);
+        let mut trail: Vec<_> = self.outline.lineage(section).filter(|it| !it.is_empty()).map(str::to_owned).collect();
         trail.pop_if(|outermost| *outermost == self.title);
         trail.reverse();
         Some(Hit {
             path: candidate.path.to_owned(),
             title: self.title.clone(),
-            section: sections[section].0.clone(),
+            section: self.outline.section_id(section),
             trail,
             lines,
             text: self.text.get(range)?.to_owned(),

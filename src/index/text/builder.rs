@@ -7,7 +7,7 @@ use tantivy::{Segment, TantivyDocument};
 use super::{TextIndex, batch_of, facet};
 use crate::error::Result;
 use crate::index::FileId;
-use crate::index::vectors::{VectorKey, key_of};
+use crate::index::vectors::{VectorKey, keys_of};
 use crate::note::{Note, Passage, Version};
 
 /// A segment is closed once building it takes this much memory.
@@ -23,10 +23,9 @@ pub struct Entry {
 
 impl Entry {
     pub fn of(path: &str, version: Version, note: &Note<'_>, passages: &[Passage]) -> Self {
-        let indexed =
-            |(at, passage): (usize, &Passage)| (note.keywords(passage, at == 0), key_of(&note.prose(passage, at == 0)));
+        let keywords = passages.iter().enumerate().map(|(at, passage)| note.keywords(passage, at == 0));
         Self {
-            passages: passages.iter().enumerate().map(indexed).collect(),
+            passages: keywords.zip(keys_of(note, passages)).collect(),
             facets: facet::terms_of(path, version, note),
             archived: note.fields.archived(),
             stale_after: note.fields.stale_after(),
