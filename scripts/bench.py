@@ -2,6 +2,8 @@
 """Times rootnote on a copy of any folder of notes, and prints a Markdown table. Needs Linux, Git and ripgrep."""
 
 import argparse
+import os
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -10,6 +12,7 @@ import harness
 from harness import Rootnote, megabytes, milliseconds, percentile, row, spread, timed
 
 QUERIES = 300
+COMMITS = 50_000
 # Agents do not ask back to back, and a core that has just been idle is slower.
 PAUSE = 0.005
 
@@ -73,6 +76,41 @@ def answering(rootnote: Rootnote, queries: list[str]) -> None:
     agent.close()
 
 
+def writing(rootnote: Rootnote) -> None:
+    agent = rootnote.mcp()
+    notes = [str(note.relative_to(rootnote.vault)) for note in harness.notes_in(rootnote.vault)]
+
+    def write_and_find(number: int) -> None:
+        written = agent.call("append", note=notes[number * 104729 % len(notes)], text=f"written{number}x")
+        if "committed" in written or not agent.call("recall", query=f"written{number}x", mode="keyword")["hits"]:
+            raise RuntimeError(f"not committed, or not found: {written}")
+
+    times = milliseconds(write_and_find, range(100), 0.05)
+    row("A write, durable, committed and found, p50 / p95", spread(times))
+    agent.close()
+
+
+def history(rootnote: Rootnote, queries: list[str]) -> None:
+    """Gives the vault a long past, in which each commit rewrites one note, and the last restores them all."""
+    git = ["git", "-C", str(rootnote.vault)]
+    notes = [str(note.relative_to(rootnote.vault)) for note in harness.notes_in(rootnote.vault)]
+    stream = [f"reset refs/heads/past\nfrom {harness.run([*git, 'rev-parse', 'HEAD'])}"]
+    for number in range(COMMITS):
+        header = f"commit refs/heads/past\ncommitter benchmark <benchmark@example.org> {1_700_000_000 + number} +0000"
+        change = f"M 100644 inline {notes[number * 7919 % len(notes)]}\ndata <<END\nState {number}\nEND"
+        stream.append(f"{header}\ndata <<END\nEdit\nEND\n{change}\n")
+    subprocess.run([*git, "fast-import", "--quiet"], input="\n".join(stream).encode(), check=True)
+    restored = harness.run([*git, "commit-tree", "HEAD^{tree}", "-p", "past", "-m", "Restore"])
+    harness.run([*git, "update-ref", "HEAD", restored.strip()])
+
+    agent = rootnote.mcp()
+    first = timed(lambda: agent.call("history", note=notes[0]))[0]
+    asked = notes[:: max(1, len(notes) // len(queries))]
+    times = milliseconds(lambda note: agent.call("history", note=note), asked, PAUSE)
+    row(f"One note's `history` among {COMMITS:,} commits, p50 / p95", f"{spread(times)}; the first ever, {first:.1f} s")
+    agent.close()
+
+
 def starting(rootnote: Rootnote, queries: list[str]) -> None:
     for mode in ["keyword", "hybrid"]:
         times = []
@@ -87,20 +125,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--binary", type=Path, default=harness.RELEASE_BINARY)
+    parser.add_argument("--no-embed", action="store_true", help="only the rows that need no model")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        vault = harness.copy_vault(arguments.folder, Path(scratch) / "vault")
+        vault = harness.copy_notes(arguments.folder, harness.notes_in(arguments.folder), Path(scratch) / "vault")
+        os.sync()
         rootnote = Rootnote(arguments.binary, vault, Path(scratch) / "home")
-        rootnote.fetch_model()
+        if arguments.no_embed:
+            rootnote.environment.update(ROOTNOTE_OFFLINE="1", ROOTNOTE_MODEL_DIR=scratch)
+        else:
+            rootnote.fetch_model()
         queries = harness.sample_queries(vault, 2 * QUERIES)
         half = len(queries) // 2
         row(f"{arguments.folder.name}; {harness.hardware()}", "Measured")
         row("---", "---")
         try:
             first_index(rootnote)
-            embedding(rootnote, queries[:half])
-            answering(rootnote, queries[half:])
-            starting(rootnote, queries)
+            if not arguments.no_embed:
+                embedding(rootnote, queries[:half])
+                answering(rootnote, queries[half:])
+                starting(rootnote, queries)
+            writing(rootnote)
+            history(rootnote, queries[half:])
         finally:
             rootnote.stop()
 

@@ -114,9 +114,9 @@ def notes_in(folder: Path) -> list[Path]:
     return sorted(path for path in notes if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
-def copy_vault(source: Path, target: Path, every: int = 1) -> Path:
-    """Copies every `every`th note into a new repository, since benchmarks write."""
-    for note in notes_in(source)[::every]:
+def copy_notes(source: Path, notes: Iterable[Path], target: Path) -> Path:
+    """Copies notes of the folder `source` into a new repository, since benchmarks write."""
+    for note in notes:
         copy = target / note.relative_to(source)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(note, copy)
@@ -127,7 +127,6 @@ def copy_vault(source: Path, target: Path, every: int = 1) -> Path:
     run([*git, "add", "-A"])
     run([*git, "commit", "-qm", "Notes"])
     run([*git, "gc", "-q"])
-    os.sync()
     return target
 
 

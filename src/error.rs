@@ -25,6 +25,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// The request cannot be granted as it stands.
     Refused,
+    /// The request collides with work that its caller has not seen.
+    Conflict,
     /// The request was sound, and something on the machine failed.
     Failed,
     /// The system denied access to a file or socket, as a sandbox does.
@@ -38,7 +40,11 @@ pub enum ErrorKind {
 impl ErrorKind {
     /// The name of its event in the log.
     pub(crate) fn event(self) -> &'static str {
-        if self == Self::Refused { "refusal" } else { "failure" }
+        match self {
+            Self::Refused => "refusal",
+            Self::Conflict => "conflict",
+            _ => "failure",
+        }
     }
 }
 
@@ -49,6 +55,10 @@ impl Error {
 
     pub(crate) fn refused(message: impl Into<String>, next: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Refused, message: message.into(), next: next.into() }
+    }
+
+    pub(crate) fn conflict(message: impl Into<String>, next: impl Into<String>) -> Self {
+        Self { kind: ErrorKind::Conflict, message: message.into(), next: next.into() }
     }
 
     pub(crate) fn failed(message: impl Into<String>, next: impl Into<String>) -> Self {

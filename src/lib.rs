@@ -8,11 +8,8 @@
 //! # let home = tempfile::tempdir()?;
 //! let places = Places::under(home.path());
 //! let engine = Engine::open(&Vault::open("examples/vault".as_ref(), places.clone())?)?;
-//! let answer = engine.call(Request {
-//!     operation: "recall".into(),
-//!     arguments: serde_json::json!({ "query": "OPS-0712", "mode": "keyword" }),
-//!     caller: Caller::new(&places),
-//! })?;
+//! let arguments = serde_json::json!({ "query": "OPS-0712", "mode": "keyword" });
+//! let answer = engine.call(Request::new("recall", arguments, Caller::new(&places)))?;
 //! assert_eq!(answer["hits"][0]["path"], "incidents/OPS-0712 Disk full on the database host.md");
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
@@ -31,6 +28,7 @@ mod system;
 #[cfg(test)]
 mod testing;
 mod vault;
+mod write;
 
 pub use self::daemon::{Client, Lifetime};
 pub use self::embed::{ModelFiles, Unavailable};

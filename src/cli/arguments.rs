@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::write_arguments::WriteCommand;
 use crate::ops::recall::FilterArguments;
 use crate::search::{Mode, Unit};
 
@@ -41,7 +42,10 @@ pub enum Command {
         /// Only this section, with its subsections; may be repeated
         #[arg(long = "section", short, alias = "sections", value_name = "ID")]
         sections: Vec<String>,
-        /// Print the section ids instead of the text
+        /// The note as it was just after this change
+        #[arg(long, value_name = "CHANGE")]
+        at: Option<String>,
+        /// Print the version and the section ids instead of the text
         #[arg(long)]
         outline: bool,
         /// Continue a --json result
@@ -92,6 +96,8 @@ pub enum Command {
         /// Where it ends
         to: String,
     },
+    #[command(flatten)]
+    Write(WriteCommand),
     /// Show counts, search health, skipped files and the most wanted notes
     #[command(alias = "stats")]
     Status,
@@ -119,7 +125,11 @@ pub enum Command {
     #[command(subcommand)]
     Daemon(DaemonCommand),
     /// Serve the tools to an agent over stdin and stdout
-    Mcp,
+    Mcp {
+        /// Offer only the tools that read
+        #[arg(long)]
+        read_only: bool,
+    },
     /// Run one tool as an agent would, and print its JSON
     Call {
         /// Such as recall or read_note

@@ -84,7 +84,9 @@ fn of_index(stats: &VaultStats) -> [Check; 2] {
         )),
     };
     let counts = format!("{} notes, {} of {} passages embedded", stats.notes, stats.embedded, stats.passages);
-    let index = if stats.failed > 0 {
+    let index = if let Some(trouble) = stats.troubles.first() {
+        Err(Error::refused(counts, trouble))
+    } else if stats.failed > 0 {
         Err(Error::refused(
             format!("{counts}; the model failed on {}", stats.failed),
             "Run `rootnote embed --retry-failed`",

@@ -9,6 +9,8 @@ mod reference;
 mod render;
 mod session;
 mod terminal;
+mod write_arguments;
+mod writes;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -37,7 +39,7 @@ pub fn run() -> ExitCode {
     let mut arguments = Arguments::parse();
     arguments.json |=
         matches!(arguments.command, Command::Call { .. } | Command::Graph { format: GraphFormat::Json, .. });
-    let speaks_json = arguments.json && !matches!(arguments.command, Command::Mcp);
+    let speaks_json = arguments.json && !matches!(arguments.command, Command::Mcp { .. });
     if !matches!(arguments.command, Command::Daemon(DaemonCommand::Run)) {
         daemon::log::to_stderr();
     }
@@ -75,12 +77,12 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<()>
             let query = Query::parse(&recall.query)?;
             session()?.show(&recall, |out, recalled| render::hits(out, &query, recalled))
         }
-        Command::Read { note, sections, outline, cursor } => {
+        Command::Read { note, sections, at, outline, cursor } => {
             let is_whole = sections.is_empty() && !note.contains('#');
             let render = |out: &mut Text, read: &_| {
                 if outline { render::outline(out, read) } else { render::note(out, read, is_whole) }
             };
-            session()?.show(&ReadNote { note, sections, cursor }, render)
+            session()?.show(&ReadNote { note, sections, at, cursor }, render)
         }
         Command::List { filter, archived, page } => {
             let list =
@@ -107,7 +109,8 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<()>
             .show(&BuildIndex { retry_failed, require_embeddings: true, ..BuildIndex::default() }, render::indexed),
         Command::Doctor => unreachable!("`run` handles the one command with an exit code of its own"),
         Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
-        Command::Mcp => mcp::serve(vault),
+        Command::Write(command) => writes::run(&session()?, command),
+        Command::Mcp { read_only } => mcp::serve(vault, read_only),
         Command::Call { tool, arguments } => {
             let entry = Entry::find(&tool, |_| true)?;
             terminal::print_json(&session()?.call(entry.name, json_argument(arguments)?)?)
@@ -166,16 +169,21 @@ fn print<T: serde::Serialize>(result: &T, json: bool, render: impl FnOnce(&mut T
     out.print()
 }
 
-fn json_argument(mut given: String) -> Result<serde_json::Value> {
+/// The argument itself, or for `-` all of stdin.
+fn text_or_stdin(mut given: String) -> Result<String> {
     if given == "-" {
         given.clear();
         let mut stdin = std::io::stdin().take(LARGEST_REQUEST as u64 + 1);
-        stdin.read_to_string(&mut given).map_err(|cause| Error::io("read the arguments from stdin", &cause))?;
+        stdin.read_to_string(&mut given).map_err(|cause| Error::io("read stdin", &cause))?;
     }
     if given.len() > LARGEST_REQUEST {
         return Err(crate::ops::request_too_large());
     }
-    serde_json::from_str(given.trim_start_matches('\u{feff}')).map_err(|cause| {
+    Ok(given.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn json_argument(given: String) -> Result<serde_json::Value> {
+    serde_json::from_str(&text_or_stdin(given)?).map_err(|cause| {
         Error::refused(
             format!("the arguments are not valid JSON: {cause}"),
             r#"Give one object in single quotes, such as '{"query":"backups"}'"#,

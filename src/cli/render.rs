@@ -15,7 +15,7 @@ use crate::ops::list::Listing;
 use crate::ops::read::NoteText;
 use crate::ops::recall::Recalled;
 use crate::ops::stats::{Skipped, VaultStats};
-use crate::search::{Hit, Query};
+use crate::search::{Check, Checked, Hit, Query};
 
 const SNIPPET_LINES: usize = 3;
 const SNIPPET_WIDTH: usize = 220;
@@ -56,6 +56,7 @@ fn one_hit(out: &mut Text, query: &Query, hit: &Hit) {
 
     out.add(PATH, format_args!("{}:{best_line}", hit.path)).add(PLAIN, "  ");
     highlighted(out, HEADING, &[std::slice::from_ref(&hit.title), &hit.trail].concat().join(" › "), query);
+    check(out, &hit.check);
     if hit.stale {
         out.add(NOTICE, "  stale");
     }
@@ -65,6 +66,15 @@ fn one_hit(out: &mut Text, query: &Query, hit: &Hit) {
         out.add(PLAIN, if shown.start > 0 { "    …" } else { "    " });
         highlighted(out, PLAIN, &line[shown.clone()], query);
         out.line(PLAIN, if shown.end < line.len() { "…" } else { "" });
+    }
+}
+
+fn check(out: &mut Text, check: &Check) {
+    if let Some(author) = &check.checked_by {
+        out.add(
+            NOTICE,
+            format_args!("  checked by {author}{}", if check.checked == Checked::Human { "" } else { " (agent)" }),
+        );
     }
 }
 
@@ -107,7 +117,8 @@ pub fn outline(out: &mut Text, read: &NoteText) {
     for entry in &read.outline {
         let indent = "  ".repeat(usize::from(entry.level.max(1)) - 1);
         out.add(FAINT, format_args!("{:>5}  ", entry.line)).add(PLAIN, indent).add(HEADING, &entry.id);
-        out.add(PLAIN, format_args!("  {}", entry.heading)).line(FAINT, format_args!("  {} bytes", entry.bytes));
+        check(out.add(PLAIN, format_args!("  {}", entry.heading)), &entry.check);
+        out.line(FAINT, format_args!("  {} bytes", entry.bytes));
     }
 }
 
@@ -183,6 +194,13 @@ pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
     ] {
         out.add(HEADING, format_args!("{label:<14}")).line(PLAIN, value);
     }
+    for trouble in &stats.troubles {
+        out.end_line().line(NOTICE, trouble);
+    }
+    if !stats.recent.is_empty() {
+        out.end_line().line(HEADING, "Recent changes");
+    }
+    stats.recent.iter().for_each(|change| super::writes::one_change(out, change));
     if !stats.wanted.is_empty() {
         out.end_line().line(HEADING, "Most wanted notes");
     }

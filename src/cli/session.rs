@@ -55,7 +55,7 @@ impl Session {
             caller.model = embed::fetch(places, &mut |it| meter.download(it)).map_err(Unavailable::Failed);
         }
         let mut meter = Meter::default();
-        self.client.call(Request { operation: operation.to_owned(), arguments, caller }, &mut |it| meter.work(it))
+        self.client.call(Request::new(operation, arguments, caller), &mut |it| meter.work(it))
     }
 }
 

@@ -76,7 +76,7 @@ impl Client {
     }
 
     /// Runs one operation. During long work, `report` hears several times a second how far it has come.
-    pub fn call(&self, request: Request, report: &mut (dyn FnMut(Progress) + Send)) -> Result<Value> {
+    pub fn call(&self, mut request: Request, report: &mut (dyn FnMut(Progress) + Send)) -> Result<Value> {
         if request.arguments.to_string().len() > LARGEST_REQUEST {
             return Err(request_too_large());
         }
@@ -94,6 +94,7 @@ impl Client {
                     }
                 },
             };
+            request.is_retry = true;
             match reply {
                 Reply::Done(result) => return Ok(result),
                 Reply::Failed(error) => return Err(error),

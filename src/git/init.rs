@@ -132,8 +132,10 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
         return Ok(());
     }
     let repository = Repository::discover(root)?;
-    super::ensure_on_a_branch(&repository)?;
-    Git::new(root, &["update-index", "--add", "-z", "--stdin"]).run((paths.join("\0") + "\0").as_bytes())?;
+    super::Repo::open(super::Place::of(root, "").ok_or_else(super::no_repository)?)?.branch()?;
+    Git::new(root, &["update-index", "--add", "-z", "--stdin"])
+        .without_time_limit()
+        .run((paths.join("\0") + "\0").as_bytes())?;
     let mut arguments = vec!["commit", "--quiet", "--message", "Set up rootnote"];
     // Naming each path costs Git quadratic time, and is needless when nothing else is staged.
     if repository.index()?.len() > paths.len() {
@@ -147,5 +149,5 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
                 .env(&format!("GIT_{role}_EMAIL"), FALLBACK_EMAIL);
         }
     }
-    commit.run(&[]).map(drop)
+    commit.without_time_limit().run(&[]).map(drop)
 }

@@ -1,10 +1,21 @@
-//! Git: libgit2 for reading, and the `git` executable where filters and signing have a say.
+//! Git: libgit2 for reading and for plain commits, and the `git` executable for filters, hooks and signing.
 
 mod command;
 pub mod init;
-pub mod past;
+mod landing;
+pub mod ledger;
+pub mod message;
+mod repo;
+mod repos;
+mod stage;
+mod tree;
 
-use crate::error::Error;
+pub use git2::Oid;
+
+pub use self::landing::{Author, Landing};
+pub use self::repo::{Blob, Place, Repo};
+pub use self::repos::{Repos, SNAPSHOTS, Shared, Source, no_repository};
+use crate::error::{Error, Result};
 
 impl From<git2::Error> for Error {
     fn from(cause: git2::Error) -> Self {
@@ -16,27 +27,8 @@ impl From<git2::Error> for Error {
 }
 
 /// Says whether Git is installed and the folder is in a repository that can take commits.
-pub fn check(folder: &std::path::Path) -> crate::Result<String> {
-    let version = command::Git::new(folder, &["version"]).run(&[])?;
-    let repository = git2::Repository::discover(folder).map_err(|cause| match cause.code() {
-        git2::ErrorCode::NotFound => {
-            Error::refused("the vault is not in a Git repository, so its notes have no history", "Run `rootnote init`")
-        }
-        _ => cause.into(),
-    })?;
-    ensure_on_a_branch(&repository)?;
+pub fn check(root: &std::path::Path) -> Result<String> {
+    let version = command::Git::new(root, &["version"]).run(&[])?;
+    Repo::open(Place::of(root, "").ok_or_else(repos::no_repository)?)?.branch()?;
     Ok(String::from_utf8_lossy(&version).trim().to_owned())
-}
-
-fn ensure_on_a_branch(repository: &git2::Repository) -> crate::Result<()> {
-    if repository.state() != git2::RepositoryState::Clean {
-        return Err(Error::refused(
-            "the repository is in the middle of a merge, rebase or the like",
-            "Finish or abort it; `git status` says how",
-        ));
-    }
-    if repository.head_detached()? {
-        return Err(Error::refused("the repository is on no branch", "Run `git switch` with a branch's name"));
-    }
-    Ok(())
 }

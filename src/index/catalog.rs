@@ -51,6 +51,7 @@ pub struct Outline {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SectionRecord {
     pub heading: String,
+    pub length: usize,
     pub parent: Option<usize>,
     pub qualifier: Qualifier,
 }
@@ -87,14 +88,24 @@ impl AsRef<str> for FileRef<'_> {
 
 impl Outline {
     pub fn of(note: &Note<'_>, passages: &[Passage]) -> Self {
-        let record =
-            |it: &Section| SectionRecord { heading: it.heading.clone(), parent: it.parent, qualifier: it.qualifier };
+        let record = |it: &Section| SectionRecord {
+            heading: it.heading.clone(),
+            length: it.range.len(),
+            parent: it.parent,
+            qualifier: it.qualifier,
+        };
         Self { sections: note.sections.iter().map(record).collect(), passages: passages.to_vec() }
     }
 
     /// The headings from the section `at` outward.
     pub fn lineage(&self, at: usize) -> impl Iterator<Item = &str> {
         std::iter::successors(Some(at), |&at| self.sections[at].parent).map(|at| self.sections[at].heading.as_str())
+    }
+
+    /// The text of the section `at`, given the note's. Sections reach to the end of that.
+    pub fn section_text<'a>(&self, text: &'a str, at: usize) -> Option<&'a str> {
+        let start = text.len().checked_sub(self.sections[at..].iter().map(|it| it.length).sum())?;
+        text.get(start..start + self.sections[at].length)
     }
 
     pub fn section_id(&self, at: usize) -> String {
@@ -115,11 +126,13 @@ pub struct Catalog {
     mentions: Table<Bytes, Unit>,
 }
 
-/// Keeps the two kinds of key in `names` apart.
+/// Keeps the kinds of key in `names` apart.
 #[derive(Clone, Copy)]
 enum KeyKind {
     Name,
     Path,
+    /// All repositories share one key.
+    Repository,
 }
 
 const GENERATION: &str = "generation";
@@ -202,6 +215,14 @@ impl CatalogView<'_> {
         entries.map(|entry| id_in(entry?.0)).collect()
     }
 
+    /// The folders that are repositories, in order. The vault's own is the empty one.
+    pub fn repositories(&self) -> Result<Vec<&str>> {
+        let mut folders: Vec<_> =
+            self.look_up("", KeyKind::Repository).iter().map(|it| crate::note::names::folder(it.path)).collect();
+        folders.sort_unstable();
+        self.failure.take().map_or(Ok(folders), Err)
+    }
+
     pub fn resolve(&self, target: &str, style: LinkStyle, source: &str) -> Result<Option<Resolved<FileRef<'_>>>> {
         let resolved = resolve::resolve(&self, target, style, source);
         self.failure.take().map_or(Ok(resolved), Err)
@@ -262,6 +283,9 @@ impl CatalogEdit<'_> {
                 tables.names.put(txn, &key, &file.path)?;
             }
         }
+        if file.kind == FileKind::Repository {
+            tables.names.put(txn, &with_id(hash("", KeyKind::Repository), id), &file.path)?;
+        }
         let Some(Parsed { note, outline, links }) = parsed else { return Ok(()) };
         tables.notes.put(txn, &id, note)?;
         tables.outlines.put(txn, &id, outline)?;
@@ -276,7 +300,7 @@ impl CatalogEdit<'_> {
         for link in tables.links.get(txn, &id)?.unwrap_or_default() {
             tables.mentions.delete(txn, &mention_key(&link, id))?;
         }
-        for key in name_keys(path, id) {
+        for key in name_keys(path, id).into_iter().chain([with_id(hash("", KeyKind::Repository), id)]) {
             tables.names.delete(txn, &key)?;
         }
         tables.files.delete(txn, &id)?;

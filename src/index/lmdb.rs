@@ -44,7 +44,7 @@ impl Store {
         names: [&str; N],
     ) -> Result<(Self, [Table<Bytes, Bytes>; N])> {
         let file = folder.join("data.mdb");
-        let before = stamp_of(&file);
+        let before = Stamp::at(&file);
         let mut options = EnvOpenOptions::new().read_txn_without_tls();
         options.map_size(MAP_SIZE).max_dbs(N as u32).max_readers(1024);
         let flags = if access == Access::Owner { flags } else { EnvFlags::READ_ONLY | EnvFlags::NO_LOCK };
@@ -65,7 +65,7 @@ impl Store {
                     names.map(|name| opener.create_database(txn, Some(name))),
                 ))
             })?;
-            (tables.unwrap_commit().into_iter().collect::<heed::Result<_>>()?, stamp_of(&file))
+            (tables.unwrap_commit().into_iter().collect::<heed::Result<_>>()?, Stamp::at(&file))
         } else {
             let tables = env.open_databases_and_commit(env.read_txn()?, |opener, txn| {
                 Ok::<_, Error>(CommitOrAbort::<_, ()>::Commit(names.map(|name| opener.open_database(txn, Some(name)))))
@@ -79,7 +79,7 @@ impl Store {
     pub fn commit(&self, txn: RwTxn<'_>) -> Result<()> {
         let mut stamp = self.stamp.lock();
         let committed = txn.commit();
-        *stamp = stamp_of(&self.file).or(*stamp);
+        *stamp = Stamp::at(&self.file).or(*stamp);
         Ok(committed?)
     }
 
@@ -88,12 +88,8 @@ impl Store {
     }
 
     pub fn is_undisturbed(&self) -> bool {
-        self.stamp.try_lock().is_none_or(|stamp| stamp_of(&self.file) == *stamp)
+        self.stamp.try_lock().is_none_or(|stamp| Stamp::at(&self.file) == *stamp)
     }
-}
-
-fn stamp_of(file: &Path) -> Option<Stamp> {
-    walkdir::metadata(file).ok().map(|metadata| Stamp::of(&metadata))
 }
 
 impl From<heed::Error> for Error {

@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::error::{IoContext, Result};
+use crate::system::sync_folder;
 use crate::vault::Stamp;
 
 const SEAL: &str = "seal";
@@ -62,8 +63,4 @@ fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     });
     files.sort();
     Ok(files)
-}
-
-fn sync_folder(folder: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -49,7 +49,7 @@ impl Backend {
             }
             caller.model = model.clone();
         }
-        client.call(Request { operation: entry.name.to_owned(), arguments, caller }, &mut |_| {})
+        client.call(Request::new(entry.name, arguments, caller), &mut |_| {})
     }
 
     /// Closes the engine if it runs here, and reports a vault that was never found.

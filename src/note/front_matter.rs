@@ -145,6 +145,11 @@ pub fn parse_date(text: &str) -> Option<Date> {
     parts.next().is_none().then_some(date)
 }
 
+/// `None` unless the YAML is valid in every way, as it must be to be edited.
+pub fn parse_value(yaml: &str) -> Option<Value> {
+    parse_yaml(yaml, DuplicateKeyPolicy::Error).ok().filter(|_| yaml.len() <= LARGEST_BLOCK)
+}
+
 fn parse_yaml(yaml: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Value, serde_saphyr::Error> {
     if yaml.trim().is_empty() {
         return Ok(Value::Null);

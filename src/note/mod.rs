@@ -1,14 +1,18 @@
 //! Pure functions from a note's text to its parts. Nothing here does I/O, and parsing never fails.
 
+pub mod diff;
+pub mod edit;
 pub mod front_matter;
 mod lines;
 pub mod links;
 mod markdown;
+pub mod merge;
 pub mod names;
 mod passages;
 mod payloads;
 mod reading;
 pub mod resolve;
+pub mod secrets;
 pub mod sections;
 mod tags;
 #[cfg(test)]
@@ -115,6 +119,19 @@ impl<'a> Note<'a> {
         let mut seen = std::collections::HashSet::new();
         let distinct = self.tags.iter().filter(|tag| seen.insert(names::fold(&tag.name)));
         distinct.map(|tag| tag.name.clone()).collect()
+    }
+
+    pub fn settled_text(&self, range: Range<usize>) -> String {
+        sections::settled(&self.text[range])
+    }
+
+    pub fn section_hash(&self, at: usize) -> String {
+        sections::hash(&self.text[self.sections[at].range.clone()])
+    }
+
+    /// The section that holds the byte `at`, unless that is in the front matter.
+    pub fn section_at(&self, at: usize) -> Option<usize> {
+        self.sections.partition_point(|section| section.range.start <= at).checked_sub(1)
     }
 
     /// The text of `range`, with a short notice in place of each base64 or drawing payload.

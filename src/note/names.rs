@@ -17,6 +17,10 @@ pub fn is_note(path: &str) -> bool {
     without_note_extension(path).len() < path.len()
 }
 
+pub fn is_canvas(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("canvas"))
+}
+
 pub fn without_note_extension(path: &str) -> &str {
     let strip = |extension: &&str| {
         let (rest, end) = path.split_at_checked(path.len().checked_sub(extension.len())?)?;

@@ -101,6 +101,16 @@ pub fn words_of(name: &str) -> String {
     words.join("-")
 }
 
+/// A section's text as it is compared between versions: whatever its line ends and the blank lines after it.
+pub fn settled(text: &str) -> String {
+    super::edit::with_line_ends(text.trim_end(), "\n")
+}
+
+/// Names a section's text in a check. It is part of the stored format, so it must never change.
+pub fn hash(text: &str) -> String {
+    super::Version::of(settled(text).as_bytes()).to_string()
+}
+
 /// The headings from the outermost parent down to the section `at`.
 pub fn trail(sections: &[Section], at: usize) -> Vec<&str> {
     let lineage = std::iter::successors(Some(at), |&at| sections[at].parent);
@@ -141,6 +151,11 @@ pub fn find(sections: &[Section], wanted: &str, path: &str) -> Result<usize> {
             format!("Use one of: {}", ids(&fitting)),
         )),
     }
+}
+
+/// Whether `name` fits any section at all.
+pub fn is_named(sections: &[Section], name: &str) -> bool {
+    !fitting(sections, name.trim().trim_start_matches('#').trim()).is_empty()
 }
 
 fn fitting(sections: &[Section], name: &str) -> Vec<usize> {

@@ -19,8 +19,7 @@ pub fn inline(text: &str, start: usize, opaque: &[Range<usize>], wikilinks: &[Li
         .filter(|&at| !covers(opaque, at) && !covers(&links, at))
         .filter_map(|at| {
             let name = text[at + 1..].split(|it| !is_tag_character(it)).next()?;
-            let is_tag = name.chars().any(|it| !it.is_ascii_digit());
-            is_tag.then(|| Tag { name: name.to_owned(), range: at..at + 1 + name.len() })
+            is_valid(name).then(|| Tag { name: name.to_owned(), range: at..at + 1 + name.len() })
         })
         .collect()
 }
@@ -45,6 +44,10 @@ pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Tag> {
         }
     }
     tags
+}
+
+pub fn is_valid(name: &str) -> bool {
+    name.chars().all(is_tag_character) && name.chars().any(|it| !it.is_ascii_digit())
 }
 
 fn is_tag_character(character: char) -> bool {

@@ -33,7 +33,7 @@ fn check_ids(text: &str, expected: &[&str]) {
     }
 }
 
-struct Paths<'a>(&'a [&'a str]);
+pub struct Paths<'a>(pub &'a [&'a str]);
 
 impl<'a> Files for Paths<'a> {
     type File = &'a str;

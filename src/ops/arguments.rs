@@ -22,7 +22,7 @@ pub fn flat_schema<T: JsonSchema>() -> Map<String, Value> {
 
 fn flatten(schema: &mut Value) {
     let Some(schema) = schema.as_object_mut() else { return };
-    schema.retain(|key, _| !["title", "format", "default"].contains(&key.as_str()));
+    schema.retain(|key, _| !["title", "format", "default", "minimum", "additionalProperties"].contains(&key.as_str()));
     if let Some(Value::Array(types)) = schema.get("type") {
         let plain = types.iter().find(|it| *it != "null").cloned();
         schema.insert("type".into(), plain.unwrap_or_default());
@@ -72,7 +72,15 @@ fn coerce(value: &mut Value, property: &Value) {
         *value = match property["type"].as_str() {
             Some("array") => {
                 let is_list = |it: &Value| it.as_array().is_some_and(|items| !items.iter().any(Value::is_array));
-                decoded.filter(is_list).unwrap_or_else(|| Value::Array(vec![value.take()]))
+                decoded
+                    .filter(is_list)
+                    .or_else(|| {
+                        serde_json::from_str::<Value>(text)
+                            .ok()
+                            .filter(Value::is_object)
+                            .map(|one| Value::Array(vec![one]))
+                    })
+                    .unwrap_or_else(|| Value::Array(vec![text.as_str().into()]))
             }
             _ => decoded.unwrap_or_else(|| value.take()),
         };

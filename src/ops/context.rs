@@ -7,10 +7,14 @@ use super::page::{Budget, TOOL_BUDGET};
 use super::{Caller, Engine, Patience};
 use crate::error::{Error, Result};
 use crate::index::{Backlog, Coverage, Snapshot};
+use crate::write::Turn;
 
 pub struct Context<'a> {
     pub(super) engine: &'a Engine,
     pub(super) caller: &'a Caller,
+    /// The id for the change that this request makes.
+    pub(super) change: &'a str,
+    pub(super) is_retry: bool,
     /// The ways in which the answer falls short, each a sentence.
     shortfalls: RefCell<Vec<String>>,
 }
@@ -28,8 +32,8 @@ impl Patience {
 }
 
 impl<'a> Context<'a> {
-    pub(super) fn new(engine: &'a Engine, caller: &'a Caller) -> Self {
-        Self { engine, caller, shortfalls: RefCell::default() }
+    pub(super) fn new(engine: &'a Engine, caller: &'a Caller, change: &'a str, is_retry: bool) -> Self {
+        Self { engine, caller, change, is_retry, shortfalls: RefCell::default() }
     }
 
     /// The index with every finished save in it, or else with a word on why not.
@@ -48,6 +52,28 @@ impl<'a> Context<'a> {
             ));
         }
         index.snapshot()
+    }
+
+    /// A write must know every note, so it takes no older index.
+    pub(super) fn snapshot_for_writing(&self) -> Result<Snapshot<'a>> {
+        if !self.engine.index.refresh(self.caller.patience.for_refresh())? {
+            return Err(Error::refused("indexing is under way, so nothing was written", "Try again in a moment"));
+        }
+        self.engine.index.snapshot()
+    }
+
+    pub(super) fn write_turn(&self) -> Result<Turn<'a>> {
+        self.require_lock().map(|()| self.engine.writer.turn())
+    }
+
+    pub(super) fn require_lock(&self) -> Result<()> {
+        if self.engine.is_read_only() {
+            return Err(Error::refused(
+                "this process can reach neither the daemon nor the vault's lock",
+                "Run it outside the sandbox",
+            ));
+        }
+        Ok(())
     }
 
     pub(super) fn backlog(&self) -> Result<&'a Backlog> {

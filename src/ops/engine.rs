@@ -1,5 +1,6 @@
 //! Runs operations on one vault.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -16,6 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::index::{Backlog, Index, Progress};
 use crate::system;
 use crate::vault::{Vault, VaultLock, identity_of};
+use crate::write::Writer;
 
 /// One vault's index and model. Any number of threads may call it at once.
 ///
@@ -24,6 +26,10 @@ pub struct Engine {
     // Fields drop in order: embedding ends before the index closes, and the lock goes last.
     backlog: OnceLock<Backlog>,
     pub(super) index: Arc<Index>,
+    pub(super) vault: Vault,
+    pub(super) writer: Writer,
+    /// By repository, why its last snapshot or automatic commit failed.
+    chore_failures: Mutex<BTreeMap<String, Error>>,
     /// Held while the model loads. Keeps why it last failed to.
     load_failure: Mutex<Option<Error>>,
     /// Embedding starts once anyone has searched by meaning, and not for a mere listing.
@@ -45,14 +51,24 @@ impl Engine {
 
     pub(crate) fn with_lock(vault: &Vault, lock: VaultLock) -> Result<Self> {
         let anchors = [vault.root().to_owned(), lock.file.clone()].map(|path| (path.clone(), identity_of(&path)));
-        Ok(Self::new(Index::open(vault)?, anchors.into(), Some(lock)))
+        let engine = Self::new(vault, Index::open(vault)?, anchors.into(), Some(lock));
+        // Before any answer, so that none shows half of a change. What fails here fails again for the next write.
+        let recovered = engine.index.snapshot().and_then(|snapshot| {
+            let turn = engine.writer.turn();
+            turn.recover()
+                .and_then(|()| turn.clear_stale_locks(&[&[""], &snapshot.catalog.repositories()?[..]].concat()))
+        });
+        if let Err(error) = recovered {
+            tracing::warn!(event = "failure", cause = %error, "recovery is incomplete");
+        }
+        Ok(engine)
     }
 
     /// Answers from the stored index without writing anything, for a caller that can reach neither socket nor lock.
     pub(crate) fn call_stored(vault: &Vault, mut request: Request) -> Result<Value> {
         request.caller.patience = Patience::Cached;
         let attempt = || {
-            let engine = Self::new(Index::open_stored(vault)?, Vec::new(), None);
+            let engine = Self::new(vault, Index::open_stored(vault)?, Vec::new(), None);
             let answer = engine.call(request.clone());
             // Without a reader's slot, nothing keeps a writer from reusing the pages that were read.
             if engine.index.is_undisturbed() {
@@ -65,11 +81,14 @@ impl Engine {
         std::iter::repeat_with(&attempt).take(5).find(is_final).unwrap_or_else(attempt)
     }
 
-    fn new(index: Index, anchors: Vec<(PathBuf, Option<u64>)>, lock: Option<VaultLock>) -> Self {
+    fn new(vault: &Vault, index: Index, anchors: Vec<(PathBuf, Option<u64>)>, lock: Option<VaultLock>) -> Self {
         Self {
             backlog: OnceLock::new(),
             is_embedding_wanted: AtomicBool::new(index.vectors.len() > 0),
             index: Arc::new(index),
+            vault: vault.clone(),
+            writer: Writer::new(vault),
+            chore_failures: Mutex::default(),
             load_failure: Mutex::default(),
             upkeep: OnceLock::new(),
             anchors,
@@ -91,12 +110,12 @@ impl Engine {
 
     /// Runs one operation, and returns the object that its tool returns.
     pub fn call(&self, request: Request) -> Result<Value> {
-        let Request { operation, arguments, caller } = request;
+        let Request { operation, arguments, caller, change, is_retry } = request;
         let entry = Entry::find(&operation, |_| true)?;
         let started = Instant::now();
         let outcome = system::contain_panic(|| {
             assert!(!system::fault(entry.name), "a test asked for this panic");
-            (entry.run)(entry, &Context::new(self, &caller), arguments)
+            (entry.run)(entry, &Context::new(self, &caller, &change, is_retry), arguments)
         });
         let event = outcome.as_ref().map_or_else(|error| error.kind.event(), |_| entry.capability.event());
         let (actor, session) = (caller.identity.actor(), caller.identity.session.as_str());
@@ -143,6 +162,24 @@ impl Engine {
             self.index.distrust();
             self.is_damaged.store(true, Ordering::Relaxed);
         }
+    }
+
+    pub(super) fn note_chore(&self, repository: &str, failure: Option<Error>) {
+        let mut failures = self.chore_failures.lock();
+        failures.remove(repository);
+        failures.extend(failure.map(|it| (repository.to_owned(), it)));
+    }
+
+    /// What could not be done in Git, each a sentence.
+    pub(super) fn troubles(&self) -> Vec<String> {
+        let waiting = self.writer.backlog().map(|(count, why)| {
+            format!("Changes saved but not committed: {count}, because {}. {}.", why.message, why.next)
+        });
+        let failures = self.chore_failures.lock();
+        let failed = failures.iter().map(|(name, why)| {
+            format!("A snapshot or automatic commit in {name} failed: {}. {}.", why.message, why.next)
+        });
+        waiting.into_iter().chain(failed).collect()
     }
 
     pub(super) fn is_read_only(&self) -> bool {

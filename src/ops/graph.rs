@@ -48,7 +48,7 @@ impl Operation for Graph {
         let snapshot = context.snapshot()?;
         let (graph, catalog) = (snapshot.graph()?, &snapshot.catalog);
         let is_shown = Filter::default().apply(snapshot.text())?;
-        let focus = self.focus.map(|it| lookup::find_note(&snapshot, &it)).transpose()?.map(|it| it.file.id);
+        let focus = self.focus.map(|it| lookup::find_note(context, &snapshot, &it)).transpose()?.map(|it| it.file.id);
         let mut ids = match focus {
             Some(focus) => {
                 let around = graph.walk(focus, links::depth(self.depth)?, index::Graph::both_ways);

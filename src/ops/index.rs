@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::stats::Skipped;
 use super::{Capability, Context, Operation};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::index::Backlog;
 use crate::vault::FileKind;
 
@@ -51,12 +51,7 @@ impl Operation for BuildIndex {
     fn run(self, context: &Context<'_>) -> Result<Indexed> {
         let tokens_read = || context.engine.loaded_backlog().map_or(0, Backlog::tokens);
         let tokens_before = tokens_read();
-        if context.engine.is_read_only() {
-            return Err(Error::refused(
-                "this process can reach neither the daemon nor the index's lock",
-                "Run it outside the sandbox",
-            ));
-        }
+        context.require_lock()?;
         if self.retry_failed {
             context.engine.index.vectors.retain(|_, has_failed| !has_failed)?;
         }

@@ -78,7 +78,7 @@ impl Operation for Links {
         let depth = depth(self.depth)?;
         let (offset, limit) = (page::offset(self.cursor.as_deref())?, page::limit(self.limit, usize::MAX)?);
         let snapshot = context.snapshot()?;
-        let file = lookup::find(&snapshot, &self.note)?.file;
+        let file = lookup::find(context, &snapshot, &self.note)?.file;
         let mut links = direct_links(&snapshot, file)?;
         let path_of = |id| snapshot.catalog.path(id).map(str::to_owned);
         if depth > 1 {
@@ -98,7 +98,7 @@ impl Operation for Links {
             links.inward.extend(far(graph.walk(file.id, depth, |graph, id| [graph.inward(id)]))?);
         }
         if let Some(to) = &self.to {
-            let end = lookup::find_note(&snapshot, to)?.file.id;
+            let end = lookup::find_note(context, &snapshot, to)?.file.id;
             links.route = Some(snapshot.graph()?.route(file.id, end).into_iter().map(path_of).collect::<Result<_>>()?);
         }
 

@@ -1,10 +1,12 @@
-//! Finds the note that an argument names: by path, as a wikilink would, by title or by alias.
+//! Finds the note that an argument names: by path, as a wikilink would, by title, alias or former name.
 
 use std::path::Path;
 
+use super::{Context, past};
 use crate::error::{Error, Result};
 use crate::index::text::facet::Facet;
 use crate::index::{FileRef, Snapshot};
+use crate::note::resolve::Files;
 use crate::note::{LinkStyle, links, names, resolve};
 use crate::vault::FileKind;
 
@@ -16,7 +18,7 @@ pub struct Named<'a> {
     pub rivals: Vec<FileRef<'a>>,
 }
 
-pub fn find<'a>(snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>> {
+pub fn find<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>> {
     let name = argument.trim();
     let linked = name.trim_start_matches('!').strip_prefix("[[").and_then(|it| it.strip_suffix("]]"));
     let name = linked.map_or(name, |link| link.split('|').next().unwrap_or(link).trim());
@@ -34,12 +36,25 @@ pub fn find<'a>(snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>>
             return Ok(Named { file, subpath: subpath.filter(|it| !it.is_empty()).map(Into::into), rivals });
         }
     }
-    Err(unknown(snapshot, before_hash)?)
+    let mut moved = Vec::new();
+    for path in past::renamed(context, snapshot, before_hash)? {
+        moved.extend(
+            snapshot
+                .catalog
+                .resolve(&format!("/{path}"), LinkStyle::Wiki, "")?
+                .map(|it| it.file)
+                .filter(|it| !moved.contains(it)),
+        );
+    }
+    match moved.split_first() {
+        Some((&file, rivals)) => Ok(Named { file, subpath: subpath.map(Into::into), rivals: rivals.to_vec() }),
+        None => Err(unknown(snapshot, before_hash)?),
+    }
 }
 
 /// Like [`find`], but refuses a file that is not an indexed note.
-pub fn find_note<'a>(snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>> {
-    let named = find(snapshot, argument)?;
+pub fn find_note<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>> {
+    let named = find(context, snapshot, argument)?;
     let path = named.file.path;
     match snapshot.catalog.file(named.file.id)?.kind {
         FileKind::Note => Ok(named),
@@ -48,6 +63,17 @@ pub fn find_note<'a>(snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named
             Err(Error::refused(format!("{path} is not a Markdown note"), "Ask for its links to see which notes use it"))
         }
     }
+}
+
+/// Like [`find_note`], but a name that could mean another note is refused, where a link would pick one.
+pub fn find_only_note<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>> {
+    let mut named = find_note(context, snapshot, argument)?;
+    let name = argument.trim().trim_start_matches(['!', '[']).split(['#', '|', ']']).next().unwrap_or_default();
+    if names::fold(name) == resolve::name_key(named.file.path) {
+        named.rivals = (&snapshot.catalog).named(&names::fold(name));
+        named.rivals.retain(|it| *it != named.file && names::is_note(it.path));
+    }
+    if named.rivals.is_empty() { Ok(named) } else { Err(ambiguous(name, &[&[named.file], &named.rivals[..]].concat())) }
 }
 
 fn by_any_name<'a>(snapshot: &'a Snapshot<'_>, name: &str) -> Result<Option<(FileRef<'a>, Vec<FileRef<'a>>)>> {

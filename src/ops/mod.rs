@@ -1,14 +1,18 @@
 //! The table of operations, and the [`Engine`] that runs them. Every front door only translates to these.
 
 mod arguments;
+mod checks;
+mod chores;
 mod context;
 mod engine;
 pub mod graph;
+pub mod history;
 pub mod index;
 pub mod links;
 pub mod list;
 mod lookup;
 mod page;
+mod past;
 pub mod read;
 pub mod recall;
 mod request;
@@ -16,6 +20,8 @@ pub mod stats;
 #[cfg(test)]
 mod tests;
 mod upkeep;
+mod versions;
+pub mod writes;
 
 use std::sync::LazyLock;
 
@@ -49,6 +55,9 @@ pub trait Operation: Serialize + DeserializeOwned + JsonSchema {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Capability {
     Read,
+    /// Writing that only adds.
+    Add,
+    Write,
     /// Work for the person at the terminal. It is not offered as a tool.
     Operate,
 }
@@ -56,7 +65,11 @@ pub enum Capability {
 impl Capability {
     /// The name of its event in the log.
     fn event(self) -> &'static str {
-        if self == Self::Read { "retrieval" } else { "operation" }
+        match self {
+            Self::Read => "retrieval",
+            Self::Add | Self::Write => "mutation",
+            Self::Operate => "operation",
+        }
     }
 }
 
@@ -72,12 +85,25 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 8] = [
+pub static TABLE: [Entry; 21] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
     Entry::of::<links::Links>(),
     Entry::of::<stats::Stats>(),
+    Entry::of::<history::History>(),
+    Entry::of::<writes::create::CreateNote>(),
+    Entry::of::<writes::text::Edit>(),
+    Entry::of::<writes::text::Append>(),
+    Entry::of::<writes::sections::AddSection>(),
+    Entry::of::<writes::sections::RemoveSection>(),
+    Entry::of::<writes::sections::MoveSection>(),
+    Entry::of::<writes::fields::SetFields>(),
+    Entry::of::<writes::rename::RenameNote>(),
+    Entry::of::<writes::fields::ArchiveNote>(),
+    Entry::of::<writes::confirm::Confirm>(),
+    Entry::of::<writes::revert::Revert>(),
+    Entry::of::<writes::commit::Commit>(),
     Entry::of::<graph::Graph>(),
     Entry::of::<index::BuildIndex>(),
     Entry::of::<index::Prepare>(),

@@ -56,3 +56,19 @@ impl Budget {
         items.into_iter().take_while(|item| self.admit(item)).collect()
     }
 }
+
+/// The start of `text` that takes at most `bytes` as JSON, ending with a line if one ends late enough.
+pub fn fitting_lines(text: &str, bytes: usize) -> &str {
+    let mut size = 0;
+    let overflow = text.bytes().position(|byte| {
+        size += match byte {
+            b'\n' | b'\r' | b'\t' | b'"' | b'\\' => 2,
+            0..0x20 => 6,
+            _ => 1,
+        };
+        size > bytes
+    });
+    let Some(overflow) = overflow else { return text };
+    let head = &text[..text.floor_char_boundary(overflow)];
+    head.rfind('\n').filter(|&at| at > head.len() / 2).map_or(head, |at| &head[..=at])
+}

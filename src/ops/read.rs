@@ -6,15 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::page::{self, Budget};
-use super::{Capability, Context, Operation, lookup};
+use super::checks::Checks;
+use super::page::{self, Budget, fitting_lines};
+use super::{Capability, Context, Operation, lookup, past, versions};
 use crate::error::{Error, Result};
-use crate::git;
 use crate::index::Snapshot;
 use crate::index::text::facet::Facet;
-use crate::note::{Citation, Note, Version, names, sections};
-use crate::search::Checked;
-use crate::vault::{FileKind, Scanner};
+use crate::note::{Citation, Note, Version, sections};
+use crate::search::Check;
 
 /// Of a note too long for one result, this much comes with the outline.
 const OPENING: usize = 3_000;
@@ -26,6 +25,8 @@ pub struct ReadNote {
     /// Ids from the outline. Each comes with its subsections.
     #[serde(default)]
     pub sections: Vec<String>,
+    /// A change: the note as it was just after it.
+    pub at: Option<String>,
     pub cursor: Option<String>,
 }
 
@@ -67,7 +68,8 @@ pub struct OutlineEntry {
     pub level: u8,
     pub line: u32,
     pub bytes: usize,
-    pub checked: Checked,
+    #[serde(flatten)]
+    pub check: Check,
 }
 
 impl Operation for ReadNote {
@@ -81,7 +83,10 @@ impl Operation for ReadNote {
         let snapshot = context.snapshot()?;
         let mut read = match Citation::parse(self.note.trim()) {
             Some(citation) => self.read_cited(context, &snapshot, &citation)?,
-            None => self.read_named(context, &snapshot)?,
+            None => match self.at.as_deref().filter(|it| !it.is_empty()) {
+                Some(change) => self.read_past(context, &snapshot, change)?,
+                None => self.read_named(context, &snapshot)?,
+            },
         };
         read.degraded = context.degraded();
         Ok(read)
@@ -90,12 +95,13 @@ impl Operation for ReadNote {
 
 impl ReadNote {
     fn read_named(&self, context: &Context<'_>, snapshot: &Snapshot<'_>) -> Result<NoteText> {
-        let named = lookup::find_note(snapshot, &self.note)?;
+        let named = lookup::find_note(context, snapshot, &self.note)?;
         let path = named.file.path;
         let text = snapshot.vault.read(path)?;
         let note = Note::parse(path, &text);
-        let ranges = select(&note, path, named.subpath.iter().chain(&self.sections))?;
-        let mut read = self.present(&note, path, &ranges, context.budget())?;
+        versions::remember(context, path, &text);
+        let ranges = select(context, &note, path, named.subpath.iter().chain(&self.sections))?;
+        let mut read = self.present(context, &note, path, &ranges)?;
         if !named.rivals.is_empty() {
             let others: Vec<_> = named.rivals.iter().take(5).map(|it| it.path).collect();
             read.warnings.push(format!("the name is ambiguous: it also fits {}", others.join(", ")));
@@ -103,8 +109,15 @@ impl ReadNote {
         Ok(read)
     }
 
+    fn read_past(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, change: &str) -> Result<NoteText> {
+        let path = past::only_path(context, snapshot, &self.note)?;
+        let text = past::text_at(context, &path, change)?;
+        let note = Note::parse(&path, &text);
+        self.present(context, &note, &path, &select(context, &note, &path, self.sections.iter())?)
+    }
+
     fn read_cited(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, citation: &Citation) -> Result<NoteText> {
-        let (path, text) = cited_version(snapshot, citation)?;
+        let (path, text) = cited_version(context, snapshot, citation)?;
         let note = Note::parse(&path, &text);
         let [first, last] = citation.lines;
         if first == 0 || first > last || first > note.lines.number(text.len()) {
@@ -113,11 +126,14 @@ impl ReadNote {
         }
         let lines = note.lines.range(citation.lines);
         let cited = lines.start..lines.start + text[lines].trim_end().len();
-        let ranges =
-            if self.sections.is_empty() { vec![cited.clone()] } else { select(&note, &path, self.sections.iter())? };
+        let ranges = if self.sections.is_empty() {
+            vec![cited.clone()]
+        } else {
+            select(context, &note, &path, self.sections.iter())?
+        };
         let current = snapshot.vault.read(&path).unwrap_or_default();
         let stands = current.replace("\r\n", "\n").contains(&text[cited].replace("\r\n", "\n"));
-        let mut read = self.present(&note, &path, &ranges, context.budget())?;
+        let mut read = self.present(context, &note, &path, &ranges)?;
         if current != text {
             let fate = if stands { "still stands in it" } else { "is no longer in it" };
             read.warnings.push(format!("the note has changed since this version, and the cited text {fate}"));
@@ -126,7 +142,8 @@ impl ReadNote {
     }
 
     /// A cursor counts the outline entries and the bytes of text already given, and names the version they are of.
-    fn present(&self, note: &Note<'_>, path: &str, ranges: &[Range<usize>], mut budget: Budget) -> Result<NoteText> {
+    fn present(&self, context: &Context<'_>, note: &Note<'_>, path: &str, ranges: &[Range<usize>]) -> Result<NoteText> {
+        let mut budget = context.budget();
         let version = Version::of(note.text.as_bytes()).to_string();
         let (entries_given, bytes_given) = self.resume(&version, path)?;
         let is_first_page = entries_given == 0 && bytes_given == 0;
@@ -148,24 +165,26 @@ impl ReadNote {
         budget.admit(&(&fields, &tags, &warnings, path, &note.title));
 
         // Of a long outline, a reader of sections needs only those.
-        let is_listed = |section: &&sections::Section| {
+        let is_listed = |(_, section): &(usize, &sections::Section)| {
             is_whole
                 || note.sections.len() <= 40
                 || ranges.iter().any(|it| it.start < section.range.end && section.range.start < it.end)
         };
-        let listed: Vec<_> = note.sections.iter().filter(is_listed).skip(entries_given).collect();
+        let listed: Vec<_> = note.sections.iter().enumerate().filter(is_listed).skip(entries_given).collect();
+        let checks =
+            Checks::new(context).of(path, || (0..note.sections.len()).map(|at| note.section_hash(at)).collect());
         let mut for_outline = Budget::new(budget.left().saturating_sub(2 * OPENING));
-        let outline = for_outline.fill(listed.iter().map(|section| OutlineEntry {
+        let outline = for_outline.fill(listed.iter().map(|&(at, section)| OutlineEntry {
             id: section.id.clone(),
             heading: section.heading.clone(),
             level: section.level,
             line: note.lines.number(section.range.start),
             bytes: section.range.len(),
-            checked: Checked::No,
+            check: checks.get(at).cloned().unwrap_or_default(),
         }));
         budget.admit(&outline);
 
-        let mut shown = fitting_lines(rest, budget.left());
+        let mut shown = fitting_lines(rest, budget.left().max(OPENING));
         if shown.len() < rest.len() && is_whole && is_first_page && note.sections.len() > 1 {
             shown = fitting_lines(rest, OPENING);
         }
@@ -202,7 +221,12 @@ impl ReadNote {
 }
 
 /// The ranges of the wanted sections and `^blocks`, in file order and none twice.
-fn select<'a>(note: &Note<'_>, path: &str, wanted: impl Iterator<Item = &'a String>) -> Result<Vec<Range<usize>>> {
+fn select<'a>(
+    context: &Context<'_>,
+    note: &Note<'_>,
+    path: &str,
+    wanted: impl Iterator<Item = &'a String>,
+) -> Result<Vec<Range<usize>>> {
     let range_of = |wanted: &String| match wanted.strip_prefix('^') {
         Some(id) => note
             .block_ids
@@ -210,7 +234,7 @@ fn select<'a>(note: &Note<'_>, path: &str, wanted: impl Iterator<Item = &'a Stri
             .find(|it| it.name.eq_ignore_ascii_case(id))
             .map(|it| it.block.clone())
             .ok_or_else(|| Error::refused(format!("{path} has no block \"{wanted}\""), "Read the note without it")),
-        None => Ok(sections::with_subsections(&note.sections, sections::find(&note.sections, wanted, path)?)),
+        None => Ok(sections::with_subsections(&note.sections, past::section(context, path, note, wanted)?)),
     };
     let mut ranges = wanted.map(range_of).collect::<Result<Vec<_>>>()?;
     ranges.sort_by_key(|range| (range.start, std::cmp::Reverse(range.end)));
@@ -218,24 +242,8 @@ fn select<'a>(note: &Note<'_>, path: &str, wanted: impl Iterator<Item = &'a Stri
     Ok(ranges)
 }
 
-/// The start of `text` that takes at most `bytes` as JSON, ending with a line if one ends late enough.
-fn fitting_lines(text: &str, bytes: usize) -> &str {
-    let mut size = 0;
-    let overflow = text.bytes().position(|byte| {
-        size += match byte {
-            b'\n' | b'\r' | b'\t' | b'"' | b'\\' => 2,
-            0..0x20 => 6,
-            _ => 1,
-        };
-        size > bytes.max(OPENING)
-    });
-    let Some(overflow) = overflow else { return text };
-    let head = &text[..text.floor_char_boundary(overflow)];
-    head.rfind('\n').filter(|&at| at > head.len() / 2).map_or(head, |at| &head[..=at])
-}
-
 /// The path and text of the cited version: from the folder if a note still has it, and otherwise from Git.
-fn cited_version(snapshot: &Snapshot<'_>, citation: &Citation) -> Result<(String, String)> {
+fn cited_version(context: &Context<'_>, snapshot: &Snapshot<'_>, citation: &Citation) -> Result<(String, String)> {
     let current = snapshot.text().notes_with(Facet::Version(&citation.version))?;
     let paths = current.into_iter().map(|id| snapshot.catalog.path(id)).collect::<Result<Vec<_>>>()?;
     if let Some(path) = paths.into_iter().min() {
@@ -244,16 +252,8 @@ fn cited_version(snapshot: &Snapshot<'_>, citation: &Citation) -> Result<(String
             return Ok((path.to_owned(), text));
         }
     }
-    let files = snapshot.catalog.files()?;
-    let nested = files.iter().filter(|it| it.1.kind == FileKind::Repository).map(|it| names::folder(&it.1.path));
-    for folder in std::iter::once("").chain(nested.filter(|it| !it.is_empty())) {
-        if let Some(past) = git::past::find_version(&snapshot.vault.root().join(folder), &citation.version)? {
-            let path = names::join(folder, &past.path);
-            // History also holds files that were never notes, or are now excluded.
-            if Scanner::new(snapshot.vault.root())?.would_index(&path) {
-                return Ok((path, past.text));
-            }
-        }
+    if let Some(found) = past::by_version(context, snapshot, &citation.version)? {
+        return Ok(found);
     }
     Err(Error::refused(
         format!(

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checks::Checks;
 use super::{Capability, Context, Operation, page};
 use crate::embed::Vector;
 use crate::error::{Error, ErrorKind, Result};
@@ -98,7 +99,10 @@ impl Operation for Recall {
         let ranking = search::rank(&snapshot, &search)?;
         let page =
             &ranking.candidates[offset.min(ranking.candidates.len())..ranking.candidates.len().min(offset + limit)];
-        let cited = context.budget().fill(search::cite(&snapshot, &query, page)?);
+        let checks = Checks::new(context);
+        let check_of =
+            |path: &str, hash: &dyn Fn() -> String| checks.of(path, || vec![hash()]).pop().unwrap_or_default();
+        let cited = context.budget().fill(search::cite(&snapshot, &query, page, &check_of)?);
         let shown = &page[..cited.len()];
         let expands = self.expand.unwrap_or(true) && offset == 0;
         Ok(Recalled {

@@ -21,6 +21,17 @@ pub struct Request {
     pub arguments: Value,
     /// Who asks, and how.
     pub caller: Caller,
+    /// The id of the change that it makes, if it makes one. It is the caller's, so that a retry lands once.
+    pub(crate) change: String,
+    /// Whether an earlier attempt may have got through.
+    pub(crate) is_retry: bool,
+}
+
+impl Request {
+    /// A first attempt.
+    pub fn new(operation: &str, arguments: Value, caller: Caller) -> Self {
+        Self { operation: operation.to_owned(), arguments, caller, change: crate::system::random_id(), is_retry: false }
+    }
 }
 
 /// What travels with each request. The engine's own environment decides none of it.

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::history::{self, PastChange};
 use super::page::Budget;
 use super::{Capability, Context, Operation};
 use crate::error::Result;
-use crate::note::names;
 use crate::vault::FileKind;
 
 const MOST_WANTED: usize = 10;
@@ -27,13 +27,16 @@ pub struct VaultStats {
     /// Between notes, each pair once for each direction.
     pub links: usize,
     pub wanted: Vec<Wanted>,
-    pub recent: Vec<Recent>,
+    pub recent: Vec<PastChange>,
     /// The folders that are Git repositories; `.` is the vault.
     pub repos: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub skipped: Vec<Skipped>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<NoteWarning>,
+    /// Commits and snapshots that could not be made, each a sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub troubles: Vec<String>,
     /// How many skipped files and warnings did not fit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_shown: Option<usize>,
@@ -49,12 +52,6 @@ pub struct Wanted {
     pub target: String,
     /// How many notes link to it.
     pub links: usize,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Recent {
-    pub path: String,
-    pub time: jiff::Timestamp,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -87,7 +84,12 @@ impl Operation for Stats {
 
         let mut files = snapshot.catalog.files()?;
         files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
-        let (mut repos, mut skipped, mut warnings, mut notes) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let aside = context.engine.writer.kept_aside().into_iter().map(|(path, file)| {
+            let message =
+                format!("a write was cut off, and the note has changed since; its text is kept in {}", file.display());
+            NoteWarning { path, line: 1, message }
+        });
+        let (mut skipped, mut warnings): (_, Vec<_>) = (Vec::new(), aside.collect());
         for (id, file) in files {
             match file.kind {
                 FileKind::Note => {
@@ -97,22 +99,20 @@ impl Operation for Stats {
                         line: it.line,
                         message: it.message,
                     }));
-                    notes.push((std::cmp::Reverse(file.stamp.modified / 1_000_000_000), file.path));
-                }
-                FileKind::Repository => {
-                    repos.push(Some(names::folder(&file.path)).filter(|it| !it.is_empty()).unwrap_or(".").to_owned())
                 }
                 FileKind::Unlisted(reason) | FileKind::Skipped(reason) => {
                     skipped.push(Skipped { path: file.path, reason })
                 }
-                FileKind::Attachment => {}
+                FileKind::Attachment | FileKind::Repository => {}
             }
         }
-        notes.sort_by_key(|it| it.0);
-        let recent = notes
-            .into_iter()
-            .take(MOST_RECENT)
-            .map(|(seconds, path)| Recent { path, time: jiff::Timestamp::from_second(seconds.0).unwrap_or_default() });
+        let repos =
+            snapshot.catalog.repositories()?.into_iter().map(|it| if it.is_empty() { "." } else { it }.to_owned());
+        let mut recent = history::recent(context, &snapshot, MOST_RECENT)?;
+        for change in &mut recent {
+            change.more = Some(change.more.unwrap_or(0) + change.notes.len().saturating_sub(3)).filter(|&it| it > 0);
+            change.notes.truncate(3);
+        }
 
         let noticed = skipped.len() + warnings.len();
         let share = || Budget::new(context.budget().left() / 4);
@@ -131,7 +131,8 @@ impl Operation for Stats {
                 .take(MOST_WANTED)
                 .map(|(target, links)| Wanted { target: target.clone(), links: *links })
                 .collect(),
-            recent: recent.collect(),
+            recent,
+            troubles: context.engine.troubles(),
             repos: share().fill(repos),
             not_shown: Some(noticed - skipped.len() - warnings.len()).filter(|&count| count > 0),
             skipped,

@@ -87,7 +87,7 @@ fn answers(engine: &Engine, places: &Places) -> Vec<Value> {
     let answer = |(operation, arguments): (&str, Value)| {
         let mut caller = Caller::new(places);
         caller.model = Err(crate::Unavailable::NotFetched);
-        engine.call(Request { operation: operation.into(), arguments, caller }).unwrap_or_else(|error| {
+        engine.call(Request::new(operation, arguments, caller)).unwrap_or_else(|error| {
             assert_eq!(error.kind, crate::ErrorKind::Refused, "{error}");
             error.to_json()
         })

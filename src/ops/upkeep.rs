@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::Engine;
+use super::chores::Chores;
 use crate::embed::ModelFiles;
 use crate::system;
 
@@ -13,7 +14,7 @@ use crate::system;
 const TICK: Duration = Duration::from_millis(200);
 const QUIET_BEFORE_SETTLING: Duration = Duration::from_secs(2);
 
-/// How the watcher and the requests reach the thread. With nothing to do, it sleeps without a timer.
+/// How the watcher and the requests reach the thread. With nothing due, it sleeps without a timer.
 #[derive(Default)]
 pub struct Upkeep {
     wishes: Mutex<Wishes>,
@@ -62,10 +63,14 @@ impl Upkeep {
     }
 
     fn run(&self, engine: &Weak<Engine>) {
-        let mut embedded_generation = None;
+        let (mut embedded_generation, mut chores) = (None, Chores::default());
         loop {
             let mut wishes = self.wishes.lock();
-            self.wished.wait_while(&mut wishes, |it| it.last_activity.is_none() && !it.is_stopping);
+            let is_idle = |it: &mut Wishes| it.last_activity.is_none() && !it.is_stopping;
+            match chores.next_due() {
+                Some(due) => drop(self.wished.wait_while_until(&mut wishes, is_idle, due)),
+                None => self.wished.wait_while(&mut wishes, is_idle),
+            }
             self.wished.wait_while_for(&mut wishes, |it| !it.is_stopping, TICK);
             if wishes.is_stopping {
                 return;
@@ -75,7 +80,7 @@ impl Upkeep {
             let working = self.working.lock();
             drop(wishes);
 
-            let Some(engine) = engine.upgrade().filter(|it| it.is_intact()) else { continue };
+            let Some(engine) = engine.upgrade().filter(|it| it.is_intact()) else { return };
             let outcome = system::contain_panic(|| {
                 if has_hints {
                     engine.index.refresh(None)?;
@@ -90,7 +95,7 @@ impl Upkeep {
                     engine.index.seal()?;
                     system::return_free_memory();
                 }
-                Ok(())
+                chores.run(&engine)
             });
             if let Err(error) = outcome {
                 engine.note_failure(&error);

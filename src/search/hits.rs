@@ -9,7 +9,7 @@ use super::Query;
 use super::rank::Candidate;
 use crate::error::Result;
 use crate::index::{self, FileId, Outline, Snapshot};
-use crate::note::{Citation, Lines, Note, Passage, Version, front_matter};
+use crate::note::{Citation, Lines, Note, Passage, Version, front_matter, sections};
 
 /// Front matter up to this size is shown when that is where the match lies.
 const LONGEST_SHOWN_FIELDS: usize = 2_000;
@@ -24,6 +24,17 @@ pub enum Checked {
     Human,
 }
 
+/// A check is a claim, so it is shown with its author.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Check {
+    pub checked: Checked,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checked_by: Option<String>,
+}
+
+/// Finds the check of a section in the note at a path, given a way to work out the section's hash.
+pub type CheckOf<'a> = &'a dyn Fn(&str, &dyn Fn() -> String) -> Check;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Hit {
     pub path: String,
@@ -36,7 +47,8 @@ pub struct Hit {
     pub text: String,
     pub score: f64,
     pub cite: String,
-    pub checked: Checked,
+    #[serde(flatten)]
+    pub check: Check,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
 }
@@ -52,7 +64,12 @@ struct Source {
 }
 
 /// One entry for each candidate, which is `None` if its text has left the vault since the snapshot.
-pub fn cite(snapshot: &Snapshot<'_>, query: &Query, candidates: &[Candidate<'_>]) -> Result<Vec<Option<Hit>>> {
+pub fn cite(
+    snapshot: &Snapshot<'_>,
+    query: &Query,
+    candidates: &[Candidate<'_>],
+    check_of: CheckOf<'_>,
+) -> Result<Vec<Option<Hit>>> {
     let mut sources: HashMap<FileId, Option<Source>> = HashMap::default();
     let mut hit_for = |candidate: &Candidate<'_>| {
         let source = match sources.entry(candidate.id) {
@@ -63,7 +80,7 @@ pub fn cite(snapshot: &Snapshot<'_>, query: &Query, candidates: &[Candidate<'_>]
         let key = snapshot.text().parts[candidate.part].vector_key(candidate.passage);
         let ordinal =
             source.moved.as_ref().map_or(Some(candidate.ordinal), |keys| keys.iter().position(|&it| it == key));
-        Ok(ordinal.and_then(|ordinal| source.hit(candidate, ordinal, query)))
+        Ok(ordinal.and_then(|ordinal| source.hit(candidate, ordinal, query, check_of)))
     };
     candidates.iter().map(&mut hit_for).collect()
 }
@@ -83,7 +100,7 @@ impl Source {
         Ok(Some(Self { text, version, title, outline, moved }))
     }
 
-    fn hit(&self, candidate: &Candidate<'_>, ordinal: usize, query: &Query) -> Option<Hit> {
+    fn hit(&self, candidate: &Candidate<'_>, ordinal: usize, query: &Query, check_of: CheckOf<'_>) -> Option<Hit> {
         let Passage { section, mut range } = self.outline.passages.get(ordinal)?.clone();
         if ordinal == 0 && self.matches_only_in_fields(&range, query) {
             range.start = self.text.find('-')?;
@@ -101,7 +118,9 @@ impl Source {
             text: self.text.get(range)?.to_owned(),
             score: (f64::from(candidate.score) * 1e4).round() / 1e4,
             cite: Citation::new(self.version, lines).to_string(),
-            checked: Checked::No,
+            check: check_of(candidate.path, &|| {
+                sections::hash(self.outline.section_text(&self.text, section).unwrap_or_default())
+            }),
             stale: candidate.is_stale,
         })
     }

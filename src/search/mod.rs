@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::filter::{Archived, Filter};
-pub use self::hits::{Checked, Hit, cite};
+pub use self::hits::{Check, Checked, Hit, cite};
 pub use self::neighbours::{Neighbour, neighbours};
 pub use self::query::Query;
 pub use self::rank::{Search, rank};

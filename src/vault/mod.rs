@@ -20,7 +20,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::note;
 
 const LARGEST_FILE: u64 = 128 << 20;
-const LARGEST_TEXT: usize = 16 << 20;
+pub const LARGEST_TEXT: usize = 16 << 20;
 
 /// A folder of Markdown, and the folders on this machine that rootnote keeps for it.
 #[derive(Debug, Clone)]
@@ -95,6 +95,10 @@ impl Vault {
     /// Where this machine's own records about the vault live.
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.places.state.join(&self.key)
+    }
+
+    pub(crate) fn read_if_present(&self, path: &str) -> Result<Option<String>> {
+        self.root.join(path).symlink_metadata().is_ok().then(|| self.read(path)).transpose()
     }
 
     /// Reads the note at the vault path `path`, within the limits on size.

@@ -115,24 +115,31 @@ impl Scanner {
         Ok(found)
     }
 
-    /// Tells whether a file at `path` would be a note, whether or not it or its folders exist.
-    pub fn would_index(&mut self, path: &str) -> bool {
-        let mut folders: Vec<_> = names::ancestors(path).chain([""]).collect();
-        folders.reverse();
-        let mut parent = self.outside.clone();
-        for folder in folders {
+    /// What a plain file at `path` would be, whether or not it or its folders exist. `None` if it would not count.
+    pub fn kind_of(&mut self, path: &str) -> Option<FileKind> {
+        if path.split('/').any(str::is_empty) || (cfg!(windows) && path.contains(['\\', ':'])) {
+            return None;
+        }
+        let mut folders: Vec<_> =
+            names::ancestors(path).chain([""]).take_while(|it| !self.folders.contains_key(*it)).collect();
+        while let Some(folder) = folders.pop() {
             let full = if folder.is_empty() { self.root.clone() } else { self.root.join(folder) };
+            let parent = if folder.is_empty() { &self.outside } else { &self.folders[names::folder(folder)] };
             let is_out = !folder.is_empty() && (self.hides(&full, folder, true) || full.is_symlink());
-            if is_out || !self.enter(parent, &full, folder.to_owned(), &mut |_| {}, &mut Vec::new()) {
-                return false;
+            if is_out || !self.enter(parent.clone(), &full, folder.to_owned(), &mut |_| {}, &mut Vec::new()) {
+                return None;
             }
-            parent = self.folders[folder].clone();
         }
         let full = self.root.join(path);
-        names::is_note(path)
-            && !self.hides(&full, path, false)
-            && parent.admits(&full, false)
-            && self.exclusions.unlisted(path).is_none()
+        (!self.hides(&full, path, false) && self.folders[names::folder(path)].admits(&full, false))
+            .then(|| self.kind_by_name(path))
+    }
+
+    fn kind_by_name(&self, path: &str) -> FileKind {
+        match names::is_note(path).then(|| self.exclusions.unlisted(path)) {
+            Some(unlisted) => unlisted.map_or(FileKind::Note, |why| FileKind::Unlisted(why.into())),
+            None => FileKind::Attachment,
+        }
     }
 
     /// Dot-files and what the settings exclude are not there at all, not even as repositories.
@@ -187,7 +194,7 @@ impl Scanner {
             // Only its name matters, so a change of content is no change.
             return Some(Found { path, kind: FileKind::Attachment, stamp: Stamp::default() });
         } else {
-            self.exclusions.unlisted(&path).map_or(FileKind::Note, |why| FileKind::Unlisted(why.into()))
+            self.kind_by_name(&path)
         };
         Some(Found { path, kind, stamp: Stamp::of(metadata) })
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -40,6 +41,31 @@ pub struct MachineSettings {
     /// The folders where `init` was run on this machine.
     pub vaults: Vec<PathBuf>,
     pub daemon: DaemonSettings,
+    pub git: GitSettings,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GitSettings {
+    /// Hooks are programs, so only the machine can allow them.
+    pub run_hooks: bool,
+    snapshot_seconds: Option<u32>,
+    auto_commit_seconds: u32,
+}
+
+impl GitSettings {
+    /// How long the notes must have been still before uncommitted edits get a snapshot.
+    pub fn snapshot_after(&self) -> Option<Duration> {
+        unless_zero(self.snapshot_seconds.unwrap_or(3))
+    }
+
+    pub fn commit_after(&self) -> Option<Duration> {
+        unless_zero(self.auto_commit_seconds)
+    }
+}
+
+fn unless_zero(seconds: u32) -> Option<Duration> {
+    (seconds > 0).then(|| Duration::from_secs(seconds.into()))
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -50,8 +76,8 @@ pub struct DaemonSettings {
 
 impl DaemonSettings {
     /// How long the daemon stays with nothing to do. Zero seconds means for good.
-    pub fn idle(&self) -> Option<std::time::Duration> {
-        Some(std::time::Duration::from_secs(self.idle_seconds.unwrap_or(1_800).into())).filter(|it| !it.is_zero())
+    pub fn idle(&self) -> Option<Duration> {
+        unless_zero(self.idle_seconds.unwrap_or(1_800))
     }
 }
 

@@ -33,6 +33,10 @@ impl Stamp {
         Self { size: metadata.len(), modified, changed, inode, has_other_names }
     }
 
+    pub fn at(file: &std::path::Path) -> Option<Self> {
+        walkdir::metadata(file).ok().map(|metadata| Self::of(&metadata))
+    }
+
     /// Tells whether any write after `seen` must give another stamp. Within one tick of the clock it need not.
     pub fn is_settled(&self, seen: SystemTime) -> bool {
         // Times in whole hundredths of a second come from file systems such as FAT, which round by up to two seconds.

@@ -128,6 +128,13 @@ fn symbolic_links_out_of_the_vault_are_named_and_never_followed() {
     for note in ["peek.md", "work/plan.md"] {
         assert!(folder.refusal("read_note", json!({"note": note})).contains("symbolic link that leaves the vault"));
     }
+    folder.git(&["init", "-q"]);
+    assert!(folder.refusal("append", json!({"note": "peek.md", "text": "x"})).contains("symbolic link"));
+    assert!(
+        folder
+            .refusal("create_note", json!({"title": "x", "text": "", "path": "work/new.md"}))
+            .contains("symbolic link")
+    );
     for note in ["../work/plan.md", folder.outside("work/plan.md").to_str().unwrap()] {
         assert!(folder.refusal("read_note", json!({"note": note})).starts_with("there is no note"));
     }

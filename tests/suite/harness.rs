@@ -60,6 +60,13 @@ impl Folder {
         folder
     }
 
+    /// A repository with these files committed.
+    pub fn committed(files: &[(&str, &str)]) -> Self {
+        let folder = Self::with(files);
+        folder.commit_all();
+        folder
+    }
+
     /// A copy of `examples/vault`.
     pub fn example() -> Self {
         let folder = Self::with(&[]);
@@ -131,6 +138,27 @@ impl Folder {
         self.git(&["init", "-q"]);
         self.git(&["add", "-A"]);
         self.git(&["commit", "-qm", "Save", "--allow-empty"]);
+    }
+
+    /// A nested repository with its files committed, which the vault's ignores.
+    pub fn nest(&self, name: &str) {
+        self.write(".git/info/exclude", format!("/{name}/\n"));
+        for arguments in [&["init", "-q"][..], &["add", "-A"], &["commit", "-qm", "Save"]] {
+            self.git(&[&["-C", name], arguments].concat());
+        }
+    }
+
+    pub fn status(&self) -> String {
+        self.git(&["status", "--porcelain"])
+    }
+
+    /// The notes and attachments with their bytes.
+    pub fn files(&self) -> BTreeMap<String, Vec<u8>> {
+        contents(&self.root).into_iter().filter(|it| !it.0.contains(".git/")).collect()
+    }
+
+    pub fn version(&self, note: &str) -> Value {
+        self.call("read_note", json!({"note": note}))["version"].clone()
     }
 
     /// What the user would see: stdout, stderr and the exit code.

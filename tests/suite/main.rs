@@ -4,17 +4,25 @@
 
 #[cfg(unix)]
 mod daemon;
+#[cfg(unix)]
+mod durability;
 mod files;
 #[cfg(unix)]
 mod freshness;
 mod harness;
+mod history;
 mod init;
 mod links;
 mod mcp;
 mod model;
 mod reading;
+mod renaming;
+#[cfg(unix)]
+mod repositories;
 mod search;
 mod terminal;
+mod undo;
+mod writing;
 
 #[test]
 fn every_test_file_is_a_module() {

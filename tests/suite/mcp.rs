@@ -37,18 +37,47 @@ fn check_flat(schema: &Value) {
 
 #[test]
 fn schemas_are_flat_small_and_enough_to_build_a_call() {
-    let folder = Folder::with(&[("a.md", "a")]);
+    let folder = Folder::committed(&[("a.md", "# a\nx\n# b\n")]);
+    let (version, change) = (folder.version("a"), folder.git(&["rev-parse", "HEAD"]));
     let mut agent = folder.mcp();
     let list = agent.request("tools/list", json!({}))["result"].clone();
     assert!(list.to_string().len() <= 700 * list["tools"].as_array().unwrap().len());
     for tool in list["tools"].as_array().unwrap() {
-        let schema = &tool["inputSchema"];
+        let (name, schema) = (tool["name"].as_str().unwrap(), &tool["inputSchema"]);
         check_flat(schema);
-        let required = schema["required"].as_array().into_iter().flatten();
-        let arguments: serde_json::Map<_, _> =
-            required.map(|name| (name.as_str().unwrap().to_owned(), json!("a"))).collect();
-        assert_eq!(agent.call(tool["name"].as_str().unwrap(), arguments.into()).get("refused"), None, "{tool}");
+        let value = |name: &str| match name {
+            "edits" => json!([{"old": "x", "new": "y"}]),
+            "after" | "title" | "to" => json!("b"),
+            _ => json!("a"),
+        };
+        let required = schema["required"].as_array().into_iter().flatten().map(|it| it.as_str().unwrap());
+        let mut arguments: Value = required.map(|name| (name, value(name))).collect();
+        // What a description asks for is in the schema too.
+        let optional = [
+            ("version", version.clone()),
+            ("dry_run", json!(true)),
+            ("fields", json!({"k": 1})),
+            ("change", json!(change.trim())),
+        ];
+        for (name, value) in optional.into_iter().filter(|it| schema["properties"].get(it.0).is_some()) {
+            arguments[name] = value;
+        }
+        assert_eq!(agent.call(name, arguments).get("refused"), None, "{tool}");
+        assert_eq!(tool["annotations"]["readOnlyHint"], schema["properties"].get("dry_run").is_none(), "{name}");
     }
+}
+
+#[test]
+fn a_read_only_server_neither_lists_nor_runs_a_write() {
+    let folder = Folder::committed(&[("a.md", "a")]);
+    let mut agent = Wire::to(folder.command(&["mcp", "--read-only"]));
+    agent.handshake("reader");
+    let tools = agent.request("tools/list", json!({}))["result"]["tools"].clone();
+    let names: Vec<_> = tools.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect();
+    assert_eq!(names, ["recall", "read_note", "list_notes", "links", "stats", "history"]);
+    assert!(
+        agent.call("append", json!({"note": "a", "text": "x"})).get("refused").is_some() && folder.read("a.md") == "a"
+    );
 }
 
 #[test]
@@ -74,10 +103,14 @@ fn arguments_are_taken_as_clients_really_send_them() {
 #[test]
 fn stdout_holds_only_the_protocol_whatever_is_logged_or_sent() {
     let folder = Folder::example().model().set("ROOTNOTE_LOG", "trace");
+    folder.commit_all();
+    folder.git(&["config", "filter.loud.clean", "echo noise >&2; cat"]);
+    folder.write(".gitattributes", "*.md filter=loud");
     let mut agent = Wire::to(folder.command(&["mcp"]));
     assert!(agent.request("some/probe", json!({}))["error"].is_object());
     assert_eq!(agent.handshake("test-agent")["protocolVersion"], "2025-06-18");
     agent.send("not json");
+    assert!(agent.call("append", json!({"note": "Backups", "text": "x"}))["change"].is_string());
     assert!(!paths(&agent.call("recall", json!({"query": "backups"}))["hits"]).is_empty());
 }
 

@@ -82,7 +82,7 @@ fn nothing_is_embedded_twice() {
     let folder = folder.set("ROOTNOTE_MODEL_DIR", "");
     fill(&folder, 12);
     std::fs::rename(folder.root.join("ledgers"), folder.root.join("moved")).unwrap();
-    folder.write("copy.md", folder.read("moved/3.md"));
+    folder.write("copy/3.md", folder.read("moved/3.md"));
     let again = folder.json(&["index", "--rebuild"]);
     assert_eq!((&again["passages"], &again["embedded"]), (&json!(130), &json!(130)));
 }

@@ -1,5 +1,7 @@
 //! The few things asked of the operating system that the standard library does not offer.
 
+pub mod files;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::error::{Error, Result};
@@ -127,4 +129,31 @@ pub fn fault(name: &str) -> bool {
 /// Twelve random hex digits.
 pub fn random_id() -> String {
     format!("{:012x}", getrandom::u64().expect("the system has a source of randomness") >> 16)
+}
+
+/// Ends the process as a kill would, if a test has asked for `crash:<name>`, or with `:<n>` for the nth time here.
+pub fn crash_point(name: &str) {
+    static PASSED: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
+    if cfg!(debug_assertions) && std::env::var_os("ROOTNOTE_TEST_FAULTS").is_some() {
+        let mut passed = PASSED.lock();
+        passed.push(name.to_owned());
+        if fault(&format!("crash:{name}"))
+            || fault(&format!("crash:{name}:{}", passed.iter().filter(|it| *it == name).count()))
+        {
+            std::process::exit(137);
+        }
+    }
+}
+
+/// Stops the process until it is continued, if a test has asked for `pause:<name>`.
+pub fn pause_point(name: &str) {
+    #[cfg(unix)]
+    if cfg!(debug_assertions) && fault(&format!("pause:{name}")) {
+        let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::STOP);
+    }
+}
+
+/// Makes a folder's entries durable.
+pub fn sync_folder(folder: &std::path::Path) -> std::io::Result<()> {
+    if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
 }

@@ -1,0 +1,46 @@
+//! Who has verified a section as it now reads.
+
+use std::cell::RefCell;
+
+use super::Context;
+use crate::git::{Place, Source};
+use crate::search::{Check, Checked};
+
+/// Looks up checks for one request.
+pub struct Checks<'a> {
+    context: &'a Context<'a>,
+    /// The repositories that have turned out to have none, as most do.
+    without_any: RefCell<Vec<Place>>,
+}
+
+impl<'a> Checks<'a> {
+    pub fn new(context: &'a Context<'a>) -> Self {
+        Self { context, without_any: RefCell::default() }
+    }
+
+    /// The check of each section of the note at `path`. `hashes` is called only if the repository has any checks.
+    /// A repository that cannot be read has none, and must not keep a note from being found.
+    pub fn of(&self, path: &str, hashes: impl FnOnce() -> Vec<String>) -> Vec<Check> {
+        let shared = self.context.engine.writer.repos.holding(path);
+        let Some(shared) = shared.filter(|it| !self.without_any.borrow().contains(&it.place)) else {
+            return Vec::new();
+        };
+        let inside = shared.place.inside(path);
+        let checks = shared.with_ledger(Source::Claims, |_, ledger| {
+            let check_of = |hash: &String| {
+                // The same text under a path that is gone is this note's, before a rename by any tool.
+                let own = ledger
+                    .checks(hash)
+                    .filter(|(_, it)| it.path == inside || !shared.place.top.join(&it.path).exists());
+                own.max_by_key(|(_, it)| it.by_human).map_or(Check::default(), |(entry, it)| Check {
+                    checked: if it.by_human { Checked::Human } else { Checked::Agent },
+                    checked_by: Some(entry.actor.to_string()),
+                })
+            };
+            Ok(if ledger.has_checks() { hashes().iter().map(check_of).collect() } else { Vec::new() })
+        });
+        let checks: Vec<_> = checks.unwrap_or_default();
+        self.without_any.borrow_mut().extend(checks.is_empty().then(|| shared.place.clone()));
+        checks
+    }
+}

@@ -1,0 +1,97 @@
+//! `create_note`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::fields::with_fields;
+use super::{WriteArguments, Written, write};
+use crate::error::{Error, Result};
+use crate::git::message::one_line;
+use crate::note::edit::{self, fields};
+use crate::note::{Note, names};
+use crate::ops::{Capability, Context, Operation};
+use crate::write::{Change, FileEdit, paths};
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CreateNote {
+    pub title: String,
+    pub text: String,
+    #[serde(rename = "type")]
+    pub note_type: Option<String>,
+    /// Default: <type>/<title as a slug>.md
+    pub path: Option<String>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    #[serde(default)]
+    pub fields: Map<String, Value>,
+    pub source: Option<String>,
+    #[serde(flatten)]
+    pub write: WriteArguments,
+}
+
+impl Operation for CreateNote {
+    const NAME: &'static str = "create_note";
+    const DESCRIPTION: &'static str =
+        "Create a note. Recall first: adding to an existing one is better. Never overwrites.";
+    const CAPABILITY: Capability = Capability::Add;
+    type Output = Written;
+
+    fn run(self, context: &Context<'_>) -> Result<Written> {
+        let title = one_line(&self.title);
+        if title.is_empty() || title.len() > names::LONGEST_NAME {
+            return Err(Error::refused("the title is empty, or over the limit of 300 bytes", "Give a short title"));
+        }
+        write(context, Self::NAME, &self.write, |snapshot| {
+            let path = paths::for_new_note(snapshot.vault, &self.wanted_path(&title)?, None)?;
+            let files = vec![FileEdit::in_place(&path, None, Some(self.content(&path, &title)?))];
+            Ok(Change { path, verb: "Create", files, ..Change::default() }.into())
+        })
+    }
+}
+
+impl CreateNote {
+    fn note_type(&self) -> Option<&str> {
+        self.note_type.as_deref().map(str::trim).filter(|it| !it.is_empty())
+    }
+
+    fn wanted_path(&self, title: &str) -> Result<String> {
+        let slug = |name: &str| {
+            paths::slug(name).ok_or_else(|| {
+                Error::refused(format!("\"{name}\" has no letter or digit to name a file by"), "Give a `path`")
+            })
+        };
+        match self.path.as_deref().map(str::trim).filter(|it| !it.is_empty()) {
+            Some(folder) if folder.ends_with('/') => Ok(format!("{folder}{}.md", slug(title)?)),
+            Some(path) => Ok(path.to_owned()),
+            None => {
+                Ok(names::join(&self.note_type().map(slug).transpose()?.unwrap_or_default(), &(slug(title)? + ".md")))
+            }
+        }
+    }
+
+    /// The text may bring front matter and a heading of its own.
+    fn content(&self, path: &str, title: &str) -> Result<String> {
+        let given = edit::with_line_ends(&self.text, "\n");
+        let parsed = Note::parse(path, &given);
+        let (head, body) = given.split_at(parsed.body_start);
+        let body = body.trim_start_matches('\n').trim_end();
+        let has_title = body.starts_with("# ");
+        let body = [(!has_title).then(|| format!("# {title}")), Some(body.to_owned()).filter(|it| !it.is_empty())];
+        let head = if head.ends_with("---") { format!("{head}\n") } else { head.to_owned() };
+        let text = head + &body.into_iter().flatten().collect::<Vec<_>>().join("\n\n") + "\n";
+
+        let mut values = Map::new();
+        if Note::parse(path, &text).title != title {
+            values.insert("title".into(), title.into());
+        }
+        values.extend(self.note_type().map(|it| ("type".to_owned(), it.into())));
+        values.extend(self.fields.clone());
+        if let Some(source) = self.source.as_deref().map(one_line).filter(|it| !it.is_empty()) {
+            let known = values.get("sources").or(parsed.fields.get("sources")).cloned();
+            let known = known.map_or(Vec::new(), |it| it.as_array().cloned().unwrap_or_else(|| vec![it]));
+            values.insert("sources".into(), known.into_iter().chain([source.into()]).collect());
+        }
+        fields::retag(&with_fields(&text, path, &values)?, path, &self.tags, &[])
+    }
+}

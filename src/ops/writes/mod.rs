@@ -1,0 +1,152 @@
+//! The operations that write. Each only plans a [`Change`]; [`write`] is the one way that any of them is made.
+
+pub mod commit;
+pub mod confirm;
+pub mod create;
+pub mod fields;
+pub mod rename;
+pub mod revert;
+pub mod sections;
+mod target;
+pub mod text;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::git::message::Message;
+use crate::index::Snapshot;
+use crate::note::{Version, diff, names};
+use crate::write::{Change, FileEdit};
+
+/// How often a change is planned again because an editor saved in between.
+const MOST_PLANS: usize = 20;
+const LONGEST_REASON: usize = 2_000;
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct WriteArguments {
+    pub reason: Option<String>,
+    pub version: Option<String>,
+    pub dry_run: Option<bool>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Written {
+    pub path: String,
+    /// Absent if nothing was written.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<String>,
+    /// Absent if the note is gone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    pub session: String,
+    /// The nested repository that holds the note.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checkpointed: bool,
+    /// Given only as `false`, with `why`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub committed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unchanged: bool,
+    /// What a dry run would have changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub section: Option<String>,
+    /// How many links were rewritten.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub relinked: Option<usize>,
+    /// The notes whose links would need rewriting, and were left alone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
+/// A change, and what its result says beyond the usual.
+struct Plan {
+    change: Change,
+    result: Written,
+}
+
+impl From<Change> for Plan {
+    fn from(change: Change) -> Self {
+        Self { change, result: Written::default() }
+    }
+}
+
+impl Context<'_> {
+    /// What every commit of this request says.
+    fn message(&self, op: &str, reason: Option<&str>) -> Message {
+        let identity = &self.caller.identity;
+        Message {
+            reason: reason.map(|it| names::shorten(it, LONGEST_REASON)),
+            change: Some(self.change.to_owned()),
+            op: Some(op.to_owned()),
+            actor: identity.actor().map(Into::into),
+            client: identity.client.as_ref().map(|(name, version)| format!("{name} {version}")),
+            project: identity.project.clone(),
+            session: Some(identity.session.clone()),
+            ..Message::default()
+        }
+    }
+}
+
+/// Plans against the notes as they are, and writes. If an editor gets in between, it plans again.
+fn write(
+    context: &Context<'_>,
+    op: &str,
+    arguments: &WriteArguments,
+    plan: impl Fn(&Snapshot<'_>) -> Result<Plan>,
+) -> Result<Written> {
+    let turn = context.write_turn()?;
+    turn.recover()?;
+    if let Some(receipt) = context.is_retry.then(|| turn.receipt(context.change)).transpose()?.flatten() {
+        return serde_json::from_value(receipt).map_err(Error::damaged);
+    }
+    for _ in 0..MOST_PLANS {
+        let Plan { change, mut result } = plan(&context.snapshot_for_writing()?)?;
+        let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
+        let text = change.files.iter().find(|file| file.path == change.path).and_then(|file| file.after.clone());
+        result.path.clone_from(&change.path);
+        result.session.clone_from(&context.caller.identity.session);
+        result.repo = parts.first().map(|part| part.folder.clone()).filter(|it| !it.is_empty());
+        result.unchanged = change.is_empty();
+        if arguments.dry_run == Some(true) {
+            let diffs: String = change.files.iter().filter(|it| it.is_change()).map(diff_of).collect();
+            return Ok(Written { diff: Some(names::shorten(&diffs, context.budget().left() / 2)), ..result });
+        }
+        result.version = text.as_ref().map(|it| Version::of(it.as_bytes()).to_string());
+        if result.unchanged {
+            return Ok(result);
+        }
+        result.change = Some(context.change.to_owned());
+        let receipt = serde_json::to_value(&result).expect("a result has only string keys");
+        let Some(landed) = turn.apply(context.change, change, parts, receipt)? else { continue };
+        // Git has this very text, unless it converts line ends or the commit is still to come.
+        if let Some(text) = text.filter(|it| it.contains('\r') || landed.not_committed.is_some()) {
+            super::versions::keep(context, &text);
+        }
+        if let Some(error) = landed.not_committed {
+            let why = format!(
+                "The note is saved but not committed: {}. {}. rootnote will then commit it.",
+                error.message, error.next
+            );
+            (result.committed, result.why) = (Some(false), Some(why));
+        }
+        return Ok(Written { checkpointed: landed.checkpointed, ..result });
+    }
+    Err(Error::conflict("the note kept changing while it was being written", "Try again in a moment"))
+}
+
+fn diff_of(file: &FileEdit) -> String {
+    diff::unified(
+        file.before.as_deref().map(|it| (file.old_path(), it)),
+        file.after.as_deref().map(|it| (file.path.as_str(), it)),
+    )
+}

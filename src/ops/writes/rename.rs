@@ -1,0 +1,126 @@
+//! `rename_note`.
+
+use std::collections::BTreeSet;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::target::{Target, with_target};
+use super::{Plan, WriteArguments, Written, write};
+use crate::error::{Error, Result};
+use crate::index::Snapshot;
+use crate::note::edit::relink::Move;
+use crate::note::names;
+use crate::ops::{Capability, Context, Operation};
+use crate::vault::FileKind;
+use crate::write::{Change, FileEdit, paths};
+
+pub(super) const MOST_LISTED: usize = 100;
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RenameNote {
+    pub note: String,
+    /// A path, a folder/ or a bare name.
+    pub to: String,
+    /// Allow writing in other repositories.
+    pub across_repos: Option<bool>,
+    #[serde(flatten)]
+    pub write: WriteArguments,
+}
+
+impl Operation for RenameNote {
+    const NAME: &'static str = "rename_note";
+    const DESCRIPTION: &'static str = "Move a note and rewrite the links to it.";
+    const CAPABILITY: Capability = Capability::Write;
+    type Output = Written;
+
+    fn run(self, context: &Context<'_>) -> Result<Written> {
+        write(context, Self::NAME, &self.write, |snapshot| {
+            with_target(context, snapshot, &self.note, &self.write, |target| self.plan(context, snapshot, target))
+        })
+    }
+}
+
+impl RenameNote {
+    fn plan(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, target: &Target<'_>) -> Result<Plan> {
+        let (from, to) = (target.path, self.to.trim());
+        let to = match to {
+            "" => return Err(Error::refused("`to` is empty", "Give the new path or name")),
+            _ if to.ends_with('/') => format!("{to}{}", names::file_name(from)),
+            _ if !to.contains('/') && !names::is_note(to) => names::join(names::folder(from), to),
+            _ => to.to_owned(),
+        };
+        let to = if to == from { to } else { paths::for_new_note(snapshot.vault, &to, Some(from))? };
+        if to == from {
+            return Ok(Plan {
+                change: target.change("Rename", &[], target.note.text.into()),
+                result: Written { relinked: Some(0), ..Written::default() },
+            });
+        }
+        let repos = &context.engine.writer.repos;
+        let (is_across, may_cross) =
+            (repos.owner(from)?.place != repos.owner(&to)?.place, self.across_repos == Some(true));
+        if is_across && !may_cross {
+            return Err(Error::refused(
+                format!("{to} is in another repository than {from}, which others may be able to read"),
+                "Pass `across_repos` if that is meant",
+            ));
+        }
+
+        let (text, own_links) = Move { files: &&snapshot.catalog, from, to: &to }.relink(from, target.note.text)?;
+        let before = Some(target.note.text.to_owned());
+        let mut change =
+            Change { path: to.clone(), verb: if is_across { "Move a note to" } else { "Rename" }, ..Change::default() };
+        change.files = if is_across {
+            vec![FileEdit::in_place(&to, None, Some(text)), FileEdit::in_place(from, before, None)]
+        } else {
+            vec![FileEdit { path: to.clone(), from: Some(from.to_owned()), before, after: Some(text) }]
+        };
+        let mut plan = Plan { change, result: Written { relinked: Some(own_links), ..Written::default() } };
+        let home = repos.owner(&to)?;
+        for Relinked { file, links, is_writable } in relinked_by(snapshot, from, &to)? {
+            // The new name is text of this repository, and does not enter another unasked.
+            if is_writable && (may_cross || repos.holding(&file.path).is_some_and(|it| it.place == home.place)) {
+                plan.change.files.push(file);
+                *plan.result.relinked.get_or_insert(0) += links;
+            } else if plan.result.left.len() < MOST_LISTED {
+                plan.result.left.push(file.path);
+            }
+        }
+        Ok(plan)
+    }
+}
+
+pub(super) struct Relinked {
+    pub file: FileEdit,
+    links: usize,
+    is_writable: bool,
+}
+
+/// The other files whose links a move would break or capture, with those links rewritten.
+pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Result<Vec<Relinked>> {
+    let catalog = &snapshot.catalog;
+    let mut sources = BTreeSet::new();
+    for id in [catalog.mentions(from)?, catalog.mentions(to)?].concat() {
+        sources.insert((catalog.path(id)?.to_owned(), true));
+    }
+    // The links of these are not in the index. A note that is left out of search is not written to either.
+    for (_, file) in catalog.files()? {
+        match file.kind {
+            FileKind::Attachment if names::is_canvas(&file.path) => sources.insert((file.path, true)),
+            FileKind::Unlisted(_) => sources.insert((file.path, false)),
+            _ => false,
+        };
+    }
+    let mut relinked = Vec::new();
+    for (source, is_writable) in sources.into_iter().filter(|it| it.0 != from) {
+        let Ok(text) = snapshot.vault.read(&source) else { continue };
+        let (after, links) = Move { files: &catalog, from, to }.relink(&source, &text)?;
+        relinked.extend((links > 0).then(|| Relinked {
+            file: FileEdit::in_place(&source, Some(text), Some(after)),
+            links,
+            is_writable,
+        }));
+    }
+    Ok(relinked)
+}

@@ -1,0 +1,317 @@
+//! The one write path: journal, replace the files, commit.
+//!
+//! A change's files change all or none, also across a crash. Once they have, the edit stands, and its commit is
+//! retried until it is made.
+
+mod commit;
+mod files;
+mod journal;
+pub mod own_edits;
+pub mod paths;
+pub mod undo;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::journal::Part;
+use self::journal::{Journal, Record};
+use crate::error::{Error, Result};
+use crate::git::message::{Confirmation, Message};
+use crate::git::{Repos, Shared};
+use crate::note::{secrets, sections};
+use crate::system;
+use crate::vault::settings::MachineSettings;
+use crate::vault::{Scanner, Vault};
+
+/// How long a write waits for `index.lock`. An editor's Git plugin holds it for well under that.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// One file's part in a change. A side that is `None` has no file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEdit {
+    pub path: String,
+    /// Where the file was, if it moves.
+    pub from: Option<String>,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl FileEdit {
+    pub fn in_place(path: &str, before: Option<String>, after: Option<String>) -> Self {
+        Self { path: path.to_owned(), from: None, before, after }
+    }
+
+    pub fn old_path(&self) -> &str {
+        self.from.as_deref().unwrap_or(&self.path)
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.from.is_some() || self.before != self.after
+    }
+}
+
+/// What an operation wants written. Paths are the vault's.
+#[derive(Debug, Default)]
+pub struct Change {
+    /// The note that it is about, whose repository gets the reason.
+    pub path: String,
+    /// How the commit's subject starts, such as "Append to".
+    pub verb: &'static str,
+    /// The sections of that note that it writes: id and heading.
+    pub sections: Vec<(String, String)>,
+    pub files: Vec<FileEdit>,
+    /// The ids of the changes that it undoes, each with a path in a repository that has it.
+    pub reverts: Vec<(String, String)>,
+    pub confirms: Vec<Confirmation>,
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        !self.files.iter().any(FileEdit::is_change) && self.reverts.is_empty() && self.confirms.is_empty()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Landed {
+    /// The person's own edits had to be committed first.
+    pub checkpointed: bool,
+    /// Why the commit is still to be made.
+    pub not_committed: Option<Error>,
+}
+
+pub struct Writer {
+    vault: Vault,
+    pub repos: Repos,
+    journal: Journal,
+    queue: Mutex<()>,
+    last_failure: Mutex<Option<Error>>,
+}
+
+/// The right to write. Whoever plans a change holds it from before reading the notes.
+pub struct Turn<'a> {
+    writer: &'a Writer,
+    _queue: MutexGuard<'a, ()>,
+}
+
+impl Writer {
+    pub fn new(vault: &Vault) -> Self {
+        Self {
+            vault: vault.clone(),
+            repos: Repos::new(vault),
+            journal: Journal::new(vault),
+            queue: Mutex::default(),
+            last_failure: Mutex::default(),
+        }
+    }
+
+    pub fn turn(&self) -> Turn<'_> {
+        Turn { writer: self, _queue: self.queue.lock() }
+    }
+
+    /// How many changes wait for their commit, and why.
+    pub fn backlog(&self) -> Option<(usize, Error)> {
+        self.last_failure.lock().clone().map(|why| (self.journal.len(), why)).filter(|it| it.0 > 0)
+    }
+
+    /// The notes whose text recovery could not put in place, each with the file that keeps it.
+    pub fn kept_aside(&self) -> Vec<(String, std::path::PathBuf)> {
+        self.journal.kept_aside()
+    }
+}
+
+impl Turn<'_> {
+    /// The result of the change `id`, if that has been written already.
+    pub fn receipt(&self, id: &str) -> Result<Option<Value>> {
+        self.writer.journal.receipt(id)
+    }
+
+    /// Finishes or takes back what a crash or a failed commit has left.
+    pub fn recover(&self) -> Result<()> {
+        self.settle(Duration::ZERO, None).map(drop)
+    }
+
+    /// Removes the locks that a crash in a commit of the person's edits has left, of which the journal knows nothing.
+    pub fn clear_stale_locks(&self, folders: &[&str]) -> Result<()> {
+        let locked = folders
+            .iter()
+            .filter_map(|it| self.writer.repos.at(it))
+            .filter(|it| it.place.top.join(".git/index.lock").exists() || it.place.top.join(".git").is_file());
+        locked.into_iter().try_for_each(|shared| shared.with_repo(|repo| repo.clear_stale_locks()))
+    }
+
+    /// Refuses a change that may not be made, and otherwise says what each repository is to commit.
+    /// `about` has what all their messages share.
+    pub fn check(&self, change: &Change, about: &Message) -> Result<Vec<Part>> {
+        let Writer { vault, repos, .. } = self.writer;
+        if let Some(kind) = secrets::new_credential("", about.reason.as_deref().unwrap_or_default()) {
+            return Err(credential(kind, "the reason"));
+        }
+        let mut scanner = Scanner::new(vault.root())?;
+        let mut owners: Vec<(Arc<Shared>, Vec<&FileEdit>)> = vec![(repos.owner(&change.path)?, Vec::new())];
+        let mut place_of = |path: &str| {
+            let owner = repos.owner(path)?;
+            let known = owners.iter().position(|it| it.0.place == owner.place);
+            owners.extend(known.is_none().then_some((owner, Vec::new())));
+            Ok::<_, Error>(known.unwrap_or(owners.len() - 1))
+        };
+        let mut placed = Vec::new();
+        for file in change.files.iter().filter(|it| it.is_change()) {
+            paths::check_file(vault, &mut scanner, file)?;
+            // What a revert brings back is in the history already, and what moves was there before.
+            let moved_out = || change.files.iter().find(|it| it.after.is_none()).and_then(|it| it.before.as_deref());
+            let before = file.before.as_deref().or_else(moved_out).unwrap_or_default();
+            let found = secrets::new_credential(before, file.after.as_deref().unwrap_or_default());
+            if let Some(kind) = found.filter(|_| about.op.as_deref() != Some("revert")) {
+                return Err(credential(kind, "the text"));
+            }
+            placed.push((place_of(&file.path)?, file));
+        }
+        let reverted = change.reverts.iter().map(|(id, path)| Ok((place_of(path)?, id))).collect::<Result<Vec<_>>>()?;
+        placed.into_iter().for_each(|(at, file)| owners[at].1.push(file));
+
+        let part = |(at, (owner, files)): (usize, (Arc<Shared>, Vec<&FileEdit>))| {
+            owner.with_repo(|repo| {
+                let branch = repo.branch()?;
+                let head = repo.tip(&branch)?;
+                files.iter().try_for_each(|file| commit::check(repo, head, file))?;
+                let reverts = reverted.iter().filter(|it| it.0 == at).map(|it| it.1.clone()).collect();
+                let mut message = Message { reverts, ..about.clone() };
+                describe(&mut message, repo, (at == 0).then_some(change), &files)?;
+                let paths = files.iter().map(|file| file.path.clone()).collect();
+                Ok(Part {
+                    folder: repo.place.folder.clone(),
+                    branch,
+                    head: head.map(|it| it.to_string()),
+                    message,
+                    paths,
+                })
+            })
+        };
+        owners.into_iter().enumerate().map(part).collect()
+    }
+
+    /// Writes a checked change. Gives `None`, with nothing changed, if a file is no longer what it was planned against.
+    pub fn apply(&self, id: &str, change: Change, parts: Vec<Part>, receipt: Value) -> Result<Option<Landed>> {
+        let Writer { vault, journal, .. } = self.writer;
+        let files = change.files.into_iter().filter(FileEdit::is_change).collect();
+        let scratch = self.writer.repos.owner(&change.path)?.with_repo(|repo| repo.scratch())?;
+        let mut record = Record::new(id, scratch, files, parts, receipt);
+        journal.begin(&mut record)?;
+        system::crash_point("journalled");
+        match files::replace_all(vault, &record) {
+            Ok(true) => journal.mark_applied(&mut record)?,
+            failed => {
+                files::take_back(vault, &record)?;
+                journal.forget(&record)?;
+                return failed.map(|_| None);
+            }
+        }
+        system::crash_point("applied");
+        let stands = |error| Landed { checkpointed: false, not_committed: Some(error) };
+        Ok(Some(self.settle(LOCK_PATIENCE, Some(record)).unwrap_or_else(stands)))
+    }
+
+    /// Works through the journal in order, and says how its last change fared. `newest` spares reading that one back.
+    fn settle(&self, mut patience: Duration, newest: Option<Record>) -> Result<Landed> {
+        let Writer { vault, journal, repos, last_failure, .. } = self.writer;
+        let records = journal.records(newest)?;
+        let runs_hooks = !records.is_empty() && MachineSettings::load(vault.places())?.git.run_hooks;
+        let mut landed = Landed::default();
+        // A repository's commits keep their order, so the first that fails holds up its later ones.
+        let mut held_up: Vec<(String, Error)> = Vec::new();
+        for mut record in records {
+            if !record.is_applied {
+                if !files::are_all_replaced(vault, &record) {
+                    files::take_back(vault, &record)?
+                        .into_iter()
+                        .try_for_each(|file| journal.keep_aside(&record.id, file))?;
+                    journal.forget(&record)?;
+                    continue;
+                }
+                files::finish_replacing(vault, &record)?;
+                journal.mark_applied(&mut record)?;
+            }
+            landed = Landed::default();
+            for part in &record.parts {
+                let earlier = held_up.iter().find(|it| it.0 == part.folder).map(|it| Err(it.1.clone()));
+                // A repository that is gone will never take the commit.
+                let Some(shared) = repos.at(&part.folder).filter(|it| it.place.folder == part.folder) else { continue };
+                match earlier
+                    .unwrap_or_else(|| shared.with_repo(|repo| commit::land(repo, &record, part, patience, runs_hooks)))
+                {
+                    Ok(checkpointed) => landed.checkpointed |= checkpointed,
+                    Err(error) => {
+                        patience = Duration::ZERO;
+                        held_up.push((part.folder.clone(), error.clone()));
+                        landed.not_committed = Some(error);
+                    }
+                }
+                system::crash_point("committed");
+            }
+            if landed.not_committed.is_none() {
+                journal.complete(&record)?;
+            }
+        }
+        *last_failure.lock() = held_up.pop().map(|it| it.1);
+        Ok(landed)
+    }
+}
+
+/// Fills in what one repository's commit says. Only the repository of the change's own note gets `change`,
+/// and with it the reason and the project: no other may learn of that note.
+fn describe(
+    message: &mut Message,
+    repo: &crate::git::Repo,
+    change: Option<&Change>,
+    files: &[&FileEdit],
+) -> Result<()> {
+    let inside = |path: &str| repo.place.inside(path);
+    message.actor.get_or_insert_with(|| repo.person());
+    message.renames = files.iter().filter_map(|file| Some((inside(file.from.as_ref()?), inside(&file.path)))).collect();
+    let others =
+        files.iter().filter(|file| change.is_none_or(|it| it.path != file.path)).map(|file| (inside(&file.path), None));
+    let Some(change) = change else {
+        message.notes = others.collect();
+        message.subject = if let [(only, _)] = &message.notes[..] {
+            format!("Update {only}")
+        } else {
+            format!("Update {} notes", files.len())
+        };
+        (message.reason, message.project) = (None, None);
+        return Ok(());
+    };
+    let path = inside(&change.path);
+    // A heading is part of the text, which a filter may be there to hide.
+    let is_hidden = repo.needs_git(&path)?;
+    let named: Vec<_> = change.sections.iter().filter(|it| !is_hidden && it.0 != sections::TOP).collect();
+    let headings: Vec<_> = named.iter().take(3).map(|it| it.1.as_str()).collect();
+    message.subject = match message.renames.iter().find(|it| it.1 == path) {
+        Some((from, to)) if message.reverts.is_empty() => format!("{} {from} to {to}", change.verb),
+        _ if headings.is_empty() => format!("{} {path}", change.verb),
+        _ => format!("{} {path}: {}", change.verb, crate::note::names::shorten(&headings.join(", "), 80)),
+    };
+    message.notes = named
+        .iter()
+        .map(|it| (path.clone(), Some(it.0.clone())))
+        .chain(named.is_empty().then(|| (path.clone(), None)))
+        .chain(others)
+        .collect();
+    let confirmation = |it: &Confirmation| Confirmation {
+        path: path.clone(),
+        section: if is_hidden { "-".into() } else { it.section.clone() },
+        ..it.clone()
+    };
+    message.confirms = change.confirms.iter().map(confirmation).collect();
+    Ok(())
+}
+
+fn credential(kind: &str, place: &str) -> Error {
+    Error::refused(
+        format!("{place} holds what looks like {kind}, and commits get pushed"),
+        "Leave the credential out, and note where it is kept instead",
+    )
+}
