@@ -111,6 +111,24 @@ def history(rootnote: Rootnote, queries: list[str]) -> None:
     agent.close()
 
 
+def syncing(binary: Path, scratch: Path) -> None:
+    """Needs no notes to speak of: what it times is 50 round trips to remotes on the same disk."""
+    vault = scratch / "synced"
+    folders = [vault, *(vault / f"team{number}" for number in range(49))]
+    for number, folder in enumerate(folders):
+        harness.copy_notes(harness.PROJECT, [harness.PROJECT / "README.md"], folder)
+        remote = str(scratch / f"remote{number}.git")
+        harness.run(["git", "init", "-q", "--bare", remote])
+        harness.run(["git", "-C", str(folder), "remote", "add", "origin", remote])
+        harness.run(["git", "-C", str(folder), "push", "-qu", "origin", "main"])
+    rootnote = Rootnote(binary, vault, scratch / "sync-home")
+    loop = ["sh", "-c", 'for it in "$@"; do cd "$it" && git pull -q && git push -q || exit; done', "sh"]
+    ours = percentile(milliseconds(lambda _: rootnote.run("sync"), range(7)), 0.5)
+    theirs = percentile(milliseconds(lambda _: harness.run([*loop, *map(str, folders)]), range(7)), 0.5)
+    row("`sync` of 50 unchanged repositories", f"{ours:.0f} ms; a loop of pull and push, {theirs / ours:.1f}x as long")
+    rootnote.stop()
+
+
 def starting(rootnote: Rootnote, queries: list[str]) -> None:
     for mode in ["keyword", "hybrid"]:
         times = []
@@ -147,6 +165,7 @@ def main() -> None:
                 starting(rootnote, queries)
             writing(rootnote)
             history(rootnote, queries[half:])
+            syncing(arguments.binary, Path(scratch))
         finally:
             rootnote.stop()
 

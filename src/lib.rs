@@ -24,6 +24,7 @@ mod mcp;
 mod note;
 mod ops;
 mod search;
+mod sync;
 mod system;
 #[cfg(test)]
 mod testing;

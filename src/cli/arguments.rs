@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::write_arguments::WriteCommand;
+use crate::note::merge::Favour;
 use crate::ops::recall::FilterArguments;
 use crate::search::{Mode, Unit};
 
@@ -98,6 +99,28 @@ pub enum Command {
     },
     #[command(flatten)]
     Write(WriteCommand),
+    /// Show each Git repository in the vault, and how it stands against its remote
+    Repos,
+    /// Fetch, merge and push each repository
+    Sync {
+        /// Only these repositories; . is the vault's own
+        #[arg(value_name = "PATH")]
+        paths: Vec<String>,
+        /// Commit your own edits first
+        #[arg(long)]
+        commit: bool,
+        /// Settle the conflicting passages by keeping this side
+        #[arg(long, value_enum)]
+        resolve: Option<Side>,
+        /// Fetch, and show what would be taken in and sent where
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Write a verified Git bundle of each repository, and keep the newest 30
+    Backup {
+        /// A folder, or host:folder over SSH
+        dir: String,
+    },
     /// Show counts, search health, skipped files and the most wanted notes
     #[command(alias = "stats")]
     Status,
@@ -129,6 +152,9 @@ pub enum Command {
         /// Offer only the tools that read
         #[arg(long)]
         read_only: bool,
+        /// Offer these groups of tools as well
+        #[arg(long, value_enum, value_delimiter = ',', value_name = "GROUP")]
+        tools: Vec<ToolGroup>,
     },
     /// Run one tool as an agent would, and print its JSON
     Call {
@@ -250,6 +276,28 @@ impl From<UnitName> for Unit {
         match name {
             UnitName::Passage => Self::Passage,
             UnitName::Note => Self::Note,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum ToolGroup {
+    Sync,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum Side {
+    Ours,
+    Theirs,
+    Both,
+}
+
+impl From<Side> for Favour {
+    fn from(side: Side) -> Self {
+        match side {
+            Side::Ours => Self::Ours,
+            Side::Theirs => Self::Theirs,
+            Side::Both => Self::Both,
         }
     }
 }

@@ -8,6 +8,7 @@ mod progress;
 mod reference;
 mod render;
 mod session;
+mod sync;
 mod terminal;
 mod write_arguments;
 mod writes;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use self::arguments::{Arguments, Command, DaemonCommand, GraphFormat};
+use self::arguments::{Arguments, Command, DaemonCommand, GraphFormat, ToolGroup};
 use self::session::Session;
 use self::terminal::Text;
 use crate::error::{Error, Result};
@@ -29,6 +30,7 @@ use crate::ops::list::ListNotes;
 use crate::ops::read::ReadNote;
 use crate::ops::recall::Recall;
 use crate::ops::stats::Stats;
+use crate::ops::sync::{Backup, Repos, Sync};
 use crate::ops::{Entry, LARGEST_REQUEST};
 use crate::search::Query;
 use crate::vault::{Places, Upward, Vault, variable};
@@ -43,12 +45,9 @@ pub fn run() -> ExitCode {
     if !matches!(arguments.command, Command::Daemon(DaemonCommand::Run)) {
         daemon::log::to_stderr();
     }
-    let outcome = match arguments.command {
-        Command::Doctor => doctor(&arguments),
-        _ => dispatch(arguments).map(|()| ExitCode::SUCCESS),
-    };
-    match outcome {
-        Ok(code) => code,
+    match dispatch(arguments) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
         Err(error) => {
             if !speaks_json || terminal::print_json(&error.to_json()).is_err() {
                 terminal::report(&error);
@@ -58,10 +57,11 @@ pub fn run() -> ExitCode {
     }
 }
 
-fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<()> {
+/// Gives `false` if the command has printed its result, and that needs the user.
+fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<bool> {
     let locate = || Vault::locate(vault.as_deref(), Upward::AnyVault, Places::from_environment()?);
     let session = || locate().map(|vault| Session::new(vault, json, cached));
-    match command {
+    let done = match command {
         Command::Init { dir } => init(dir.or(vault), json),
         Command::Search(search) => {
             let recall = Recall {
@@ -107,10 +107,33 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<()>
         }
         Command::Embed { retry_failed } => session()?
             .show(&BuildIndex { retry_failed, require_embeddings: true, ..BuildIndex::default() }, render::indexed),
-        Command::Doctor => unreachable!("`run` handles the one command with an exit code of its own"),
+        Command::Doctor => {
+            let report = doctor::examine(vault.as_deref())?;
+            return print(&report, json, doctor::render).map(|()| report.ok);
+        }
+        Command::Repos => session()?.show(&Repos {}, sync::repos),
+        Command::Sync { paths, commit, resolve, dry_run } => {
+            let session = session()?;
+            // A path is the vault's, unless only the working directory has it.
+            let located =
+                |path: String| if session.vault().root().join(&path).exists() { Ok(path) } else { absolute(&path) };
+            let paths = paths.into_iter().map(located).collect::<Result<_>>()?;
+            let synced = session.run(&Sync {
+                paths,
+                commit: Some(commit),
+                resolve: resolve.map(Into::into),
+                dry_run: Some(dry_run),
+            })?;
+            return print(&synced, json, sync::synced).map(|()| synced.repos.iter().all(|it| !it.needs_user));
+        }
+        Command::Backup { dir } => {
+            let to = if crate::sync::backup::over_ssh(&dir).is_some() { dir } else { absolute(&dir)? };
+            let backup = session()?.run(&Backup { to })?;
+            return print(&backup, json, sync::backed_up).map(|()| backup.repos.iter().all(|it| it.error.is_none()));
+        }
         Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
         Command::Write(command) => writes::run(&session()?, command),
-        Command::Mcp { read_only } => mcp::serve(vault, read_only),
+        Command::Mcp { read_only, tools } => mcp::serve(vault, read_only, tools.contains(&ToolGroup::Sync)),
         Command::Call { tool, arguments } => {
             let entry = Entry::find(&tool, |_| true)?;
             terminal::print_json(&session()?.call(entry.name, json_argument(arguments)?)?)
@@ -120,7 +143,8 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<()>
             clap_complete::generate(shell, &mut Arguments::command(), "rootnote", &mut script);
             terminal::print(&script)
         }
-    }
+    };
+    done.map(|()| true)
 }
 
 fn init(folder: Option<PathBuf>, json: bool) -> Result<()> {
@@ -129,10 +153,10 @@ fn init(folder: Option<PathBuf>, json: bool) -> Result<()> {
     print(&initialised, json, render::initialised)
 }
 
-fn doctor(arguments: &Arguments) -> Result<ExitCode> {
-    let report = doctor::examine(arguments.vault.as_deref())?;
-    print(&report, arguments.json, doctor::render)?;
-    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+fn absolute(path: &str) -> Result<String> {
+    std::path::absolute(path)
+        .map(|it| it.to_string_lossy().into_owned())
+        .map_err(|cause| Error::io(format_args!("locate \"{path}\""), &cause))
 }
 
 fn manage_daemon(command: &DaemonCommand, vault: &Vault, json: bool) -> Result<()> {

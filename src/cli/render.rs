@@ -9,6 +9,7 @@ use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
 use crate::daemon::HostStatus;
 use crate::git::init::Initialised;
 use crate::note::front_matter::line_ranges;
+use crate::note::names::counted;
 use crate::ops::index::Indexed;
 use crate::ops::links::{Linked, NoteLinks};
 use crate::ops::list::Listing;
@@ -194,6 +195,13 @@ pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
     ] {
         out.add(HEADING, format_args!("{label:<14}")).line(PLAIN, value);
     }
+    if let Some(backup) = &stats.backup {
+        super::sync::record(out.add(HEADING, format_args!("{:<14}", "Last backup")), backup);
+    }
+    if !stats.sync.is_empty() {
+        out.end_line().line(HEADING, "Sync");
+    }
+    stats.sync.iter().for_each(|repo| super::sync::one_repo(out, repo));
     for trouble in &stats.troubles {
         out.end_line().line(NOTICE, trouble);
     }
@@ -292,6 +300,6 @@ fn count(number: usize) -> HumanCount {
     HumanCount(number as u64)
 }
 
-fn counted(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+pub fn local_time(time: jiff::Timestamp) -> String {
+    jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }

@@ -6,8 +6,8 @@ use super::progress::Meter;
 use super::terminal::{self, NOTICE, Text};
 use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, Unavailable};
-use crate::error::{Error, Result};
-use crate::ops::{Caller, Entry, Operation, Patience, Request};
+use crate::error::Result;
+use crate::ops::{Caller, Entry, Operation, Patience, Request, to_json, typed};
 use crate::vault::Vault;
 
 pub struct Session {
@@ -27,12 +27,12 @@ impl Session {
     }
 
     pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        typed(self.call(O::NAME, arguments_of(input))?)
+        typed(self.call(O::NAME, to_json(input))?)
     }
 
     /// Runs `input`, and prints its result as JSON or through `render`.
     pub fn show<O: Operation>(&self, input: &O, render: impl FnOnce(&mut Text, &O::Output)) -> Result<()> {
-        let result = self.call(O::NAME, arguments_of(input))?;
+        let result = self.call(O::NAME, to_json(input))?;
         if self.json {
             return terminal::print_json(&result);
         }
@@ -46,7 +46,12 @@ impl Session {
 
     pub fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
         let places = self.vault().places();
-        let mut caller = Caller { is_paged: self.json, patience: self.patience, ..Caller::new(places) };
+        let mut caller = Caller {
+            is_at_terminal: std::io::IsTerminal::is_terminal(&std::io::stdin()),
+            is_paged: self.json,
+            patience: self.patience,
+            ..Caller::new(places)
+        };
         if caller.model.is_err()
             && self.patience != Patience::Cached
             && Entry::find(operation, |_| true)?.needs_model(&arguments)
@@ -57,14 +62,4 @@ impl Session {
         let mut meter = Meter::default();
         self.client.call(Request::new(operation, arguments, caller), &mut |it| meter.work(it))
     }
-}
-
-fn arguments_of(input: &impl Operation) -> Value {
-    serde_json::to_value(input).expect("an input has only string keys")
-}
-
-fn typed<T: serde::de::DeserializeOwned>(result: Value) -> Result<T> {
-    serde_json::from_value(result).map_err(|cause| {
-        Error::failed(format!("the daemon's result is not understood: {cause}"), "Upgrade this rootnote")
-    })
 }

@@ -158,7 +158,7 @@ fn history(out: &mut Text, history: &Changes) {
 }
 
 pub fn one_change(out: &mut Text, change: &PastChange) {
-    let time = jiff::tz::TimeZone::system().to_datetime(change.time).strftime("%Y-%m-%d %H:%M");
+    let time = super::render::local_time(change.time);
     let others = change.notes.len().saturating_sub(1) + change.more.unwrap_or(0);
     out.add(HEADING, &change.id[..change.id.len().min(12)]).add(FAINT, format_args!("  {time}  "));
     out.add(PLAIN, format_args!("{}  {}  ", change.actor, change.op))

@@ -14,7 +14,7 @@ use super::socket::{self, Address, Stream};
 use super::wire::{Ask, Reply, THIS_BINARY};
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::Progress;
-use crate::ops::{Engine, LARGEST_REQUEST, Request, request_too_large};
+use crate::ops::{Door, Engine, Entry, LARGEST_REQUEST, Request, request_too_large};
 use crate::vault::{Vault, VaultLock, variable};
 
 /// A request that has seen this many hosts die under it is probably what kills them.
@@ -79,6 +79,10 @@ impl Client {
     pub fn call(&self, mut request: Request, report: &mut (dyn FnMut(Progress) + Send)) -> Result<Value> {
         if request.arguments.to_string().len() > LARGEST_REQUEST {
             return Err(request_too_large());
+        }
+        if let Some(entry) = Entry::find(&request.operation, |_| true).ok().filter(|it| it.runs_in_caller) {
+            let call = Box::new(|inner| self.call(inner, &mut |_| {}));
+            return entry.run_in_caller(&Door { vault: &self.vault, caller: &request.caller, call }, request.arguments);
         }
         let mut losses = 0;
         for _ in 0..MOST_HOSTS {

@@ -17,7 +17,7 @@ pub const SILENCE: Duration = Duration::from_secs(15);
 
 /// Hosts the vault in this process until it is stopped or idle. The process should exit on return.
 pub fn run(vault: &Vault) -> Result<()> {
-    let idle = MachineSettings::load(vault.places())?.daemon.idle();
+    let idle = MachineSettings::load(vault.places())?.idle();
     let address = Address::of(vault);
     // A client that only probes the lock holds it for a moment, and so does a host that is leaving.
     let started = Instant::now();

@@ -6,7 +6,7 @@ mod model;
 mod vector;
 
 pub use self::fetch::{Download, fetch};
-pub use self::files::{ModelFiles, Unavailable};
+pub use self::files::{ModelFiles, Unavailable, sha256_of};
 pub use self::model::{Model, check_runtime};
 pub use self::vector::{DIMENSIONS, Vector, dot};
 

@@ -1,12 +1,13 @@
-//! The one way to run the `git` executable.
+//! The one way to run the `git` executable, and `ssh` beside it.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::mpsc;
+use std::process::Command;
 use std::time::Duration;
 
 use crate::error::{Error, Result};
+use crate::note::names;
+use crate::system;
 
 /// The author and committer when Git knows of none.
 pub const FALLBACK_NAME: &str = "rootnote";
@@ -19,7 +20,16 @@ const REDIRECTIONS: [&str; 6] =
 /// A hook, a filter or a signing program that takes longer than this is taken to wait for input that cannot come.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// A `git` command that never prompts, and takes paths literally.
+/// Whether anyone is there while a command uses the network.
+#[derive(Debug, Clone, Copy)]
+pub enum Attendance {
+    /// The person can answer a prompt, and interrupt.
+    Watched,
+    /// It must not prompt, and is ended after this long.
+    Alone(Duration),
+}
+
+/// A command that never prompts unless it is watched, and takes paths literally.
 pub struct Git {
     command: Command,
     name: String,
@@ -29,26 +39,42 @@ pub struct Git {
 impl Git {
     /// It runs no hook.
     pub fn new(folder: &Path, arguments: &[&str]) -> Self {
-        Self::with_options(folder, &["--literal-pathspecs", "-c", "core.hooksPath=/dev/null"], arguments)
+        Self::of("git", folder, &["--literal-pathspecs", "-c", "core.hooksPath=/dev/null"], arguments)
     }
 
     pub fn with_hooks(folder: &Path, arguments: &[&str]) -> Self {
-        Self::with_options(folder, &[], arguments)
+        Self::of("git", folder, &[], arguments)
     }
 
-    fn with_options(folder: &Path, options: &[&str], arguments: &[&str]) -> Self {
-        let mut command = Command::new("git");
-        command.current_dir(folder).env("GIT_TERMINAL_PROMPT", "0").env("LC_MESSAGES", "C");
+    /// Runs a shell script on `host`.
+    pub fn ssh(folder: &Path, host: &str, script: &str) -> Self {
+        Self::of("ssh", folder, &["--"], &[host, script])
+    }
+
+    fn of(program: &str, folder: &Path, options: &[&str], arguments: &[&str]) -> Self {
+        let mut command = Command::new(program);
+        command
+            .current_dir(folder)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("LC_MESSAGES", "C")
+            .env_remove("LC_ALL")
+            .env_remove("LANGUAGE");
         for variable in REDIRECTIONS {
             command.env_remove(variable);
         }
         command.args(options).args(arguments);
-        Self { command, name: arguments.first().copied().unwrap_or_default().to_owned(), patience: Some(PATIENCE) }
+        Self { command, name: format!("{program} {}", arguments.first().unwrap_or(&"")), patience: Some(PATIENCE) }
     }
 
-    /// For work that the person is watching, and can interrupt.
-    pub fn without_time_limit(self) -> Self {
-        Self { patience: None, ..self }
+    pub fn attended(mut self, attendance: Attendance) -> Self {
+        let Attendance::Alone(patience) = attendance else {
+            self.command.env_remove("GIT_TERMINAL_PROMPT");
+            return Self { patience: None, ..self };
+        };
+        // Without a terminal, ssh cannot ask either.
+        system::detach(&mut self.command);
+        self.command.env("GIT_ASKPASS", "").env("SSH_ASKPASS_REQUIRE", "never").env("GCM_INTERACTIVE", "never");
+        Self { patience: Some(patience), ..self }
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<std::ffi::OsStr>) -> Self {
@@ -57,43 +83,46 @@ impl Git {
     }
 
     /// Runs it with `input` on stdin, and returns its stdout.
-    pub fn run(mut self, input: &[u8]) -> Result<Vec<u8>> {
-        let spawned = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-        let mut child = spawned.map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Error::failed("the `git` program was not found", "Install Git, then try again"),
-            _ => Error::io("run git", &cause),
-        })?;
-        let (mut stdin, input) = (child.stdin.take().expect("stdin is piped"), input.to_vec());
-        // Git may exit without reading; its status then tells why.
-        if !input.is_empty() {
-            std::thread::spawn(move || stdin.write_all(&input));
-        } else {
-            drop(stdin);
+    pub fn run(self, input: &[u8]) -> Result<Vec<u8>> {
+        self.run_from(io::Cursor::new(input.to_vec()))
+    }
+
+    pub fn run_from(mut self, input: impl Read + Send + 'static) -> Result<Vec<u8>> {
+        let name = &self.name;
+        let output =
+            system::process::run(&mut self.command, input, self.patience).map_err(|cause| match cause.kind() {
+                io::ErrorKind::NotFound => Error::failed(
+                    format!("`{name}` cannot be run: the program was not found"),
+                    "Install it, then try again",
+                ),
+                io::ErrorKind::TimedOut => {
+                    Error::failed(format!("`{name}` timed out"), "Run it by hand to see what it waits for")
+                }
+                _ => Error::io(format_args!("run `{name}`"), &cause),
+            })?;
+        if output.status.success() {
+            return Ok(output.stdout);
         }
-        let (stdout, stderr) = (read_in_background(child.stdout.take()), read_in_background(child.stderr.take()));
-        let Ok(output) = stdout.recv_timeout(self.patience.unwrap_or(Duration::MAX)) else {
-            let _ = child.kill().and_then(|()| child.wait());
-            return Err(Error::failed(
-                format!("`git {}` did not finish in time", self.name),
-                "Run it by hand to see what it waits for",
-            ));
-        };
-        if child.wait().map_err(|cause| Error::io("run git", &cause))?.success() {
-            return Ok(output);
-        }
-        // A helper that Git started, such as an SSH master, can keep this pipe open.
-        let said = stderr.recv_timeout(Duration::from_secs(1)).unwrap_or_default();
-        let said = crate::note::names::shorten(String::from_utf8_lossy(&said).trim(), 1_000);
-        Err(Error::failed(format!("`git {}` failed: {said}", self.name), "Mend what Git reports, then try again"))
+        let said = String::from_utf8_lossy(&output.stderr);
+        let said = said
+            .lines()
+            .map(str::trim)
+            .filter(|it| !it.is_empty() && !it.starts_with("hint:"))
+            .collect::<Vec<_>>()
+            .join(" ");
+        Err(Error::failed(
+            format!("`{name}` failed: {}", names::shorten(&without_passwords(&said), 1_000)),
+            "Mend what it reports, then try again",
+        ))
     }
 }
 
-fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || {
-        let mut bytes = Vec::new();
-        pipe.map(|mut pipe| pipe.read_to_end(&mut bytes));
-        sender.send(bytes)
-    });
-    receiver
+/// An address can hold a token, and these messages are stored and shown to agents.
+pub fn without_passwords(text: &str) -> String {
+    let hide =
+        |word: &str| match word.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
+            Some((scheme, host)) => format!("{scheme}://{host}"),
+            None => word.to_owned(),
+        };
+    text.split(' ').map(hide).collect::<Vec<_>>().join(" ")
 }

@@ -134,7 +134,7 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
     let repository = Repository::discover(root)?;
     super::Repo::open(super::Place::of(root, "").ok_or_else(super::no_repository)?)?.branch()?;
     Git::new(root, &["update-index", "--add", "-z", "--stdin"])
-        .without_time_limit()
+        .attended(super::Attendance::Watched)
         .run((paths.join("\0") + "\0").as_bytes())?;
     let mut arguments = vec!["commit", "--quiet", "--message", "Set up rootnote"];
     // Naming each path costs Git quadratic time, and is needless when nothing else is staged.
@@ -149,5 +149,5 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
                 .env(&format!("GIT_{role}_EMAIL"), FALLBACK_EMAIL);
         }
     }
-    commit.without_time_limit().run(&[]).map(drop)
+    commit.attended(super::Attendance::Watched).run(&[]).map(drop)
 }

@@ -1,6 +1,7 @@
 //! Makes commits, and moves the branch and the index to them.
 
 use std::fs::{File, TryLockError};
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use git2::build::TreeUpdateBuilder;
@@ -80,7 +81,7 @@ impl Repo {
     ) -> Result<Oid> {
         let (tree, text) = (self.tree_with(parents.first().copied(), updates)?, message.to_text());
         if !self.is_set("commit.gpgsign") {
-            return self.unsigned_commit(parents, tree, &text, author);
+            return self.write_commit(parents, tree, &text, author);
         }
         let mut arguments = vec!["commit-tree".to_owned(), "-S".into(), tree.to_string()];
         arguments.extend(parents.iter().flat_map(|parent| ["-p".into(), parent.to_string()]));
@@ -97,15 +98,19 @@ impl Repo {
         let _own_lock = self.lock()?;
         // Only rootnote writes this ref, and only under that lock.
         let _ = std::fs::remove_file(self.git.commondir().join(format!("{reference}.lock")));
-        let parent = self.tip(reference)?;
-        let commit = self.unsigned_commit(
-            parent.as_slice(),
-            self.tree_with(parent, updates)?,
-            &message.to_text(),
-            Author::Person,
-        )?;
+        let commit = self.commit_unsigned(self.tip(reference)?, updates, message)?;
         self.git.reference(reference, commit, true, &message.subject)?;
         Ok(())
+    }
+
+    /// For a commit that will be on no branch.
+    pub fn commit_unsigned(
+        &self,
+        parent: Option<Oid>,
+        updates: &[(String, Option<Blob>)],
+        message: &Message,
+    ) -> Result<Oid> {
+        self.write_commit(parent.as_slice(), self.tree_with(parent, updates)?, &message.to_text(), Author::Person)
     }
 
     /// Runs the repository's pre-commit and commit-msg hooks on a commit, and fails if one objects.
@@ -127,7 +132,7 @@ impl Repo {
         super::command::Git::with_hooks(&self.place.top, &[&["hook", "run", "--ignore-missing"], arguments].concat())
     }
 
-    fn unsigned_commit(&self, parents: &[Oid], tree: Oid, text: &str, author: Author<'_>) -> Result<Oid> {
+    fn write_commit(&self, parents: &[Oid], tree: Oid, text: &str, author: Author<'_>) -> Result<Oid> {
         let [author, committer] =
             [author, Author::Person].map(|it| self.identity(it)).map(|(name, email)| Signature::now(&name, &email));
         let parents = parents.iter().map(|&id| self.git.find_commit(id)).collect::<Result<Vec<_>, _>>()?;
@@ -209,6 +214,14 @@ impl Landing<'_> {
     pub fn finish(mut self, tip: Oid, entries: &[(String, Option<Blob>, bool)]) -> Result<()> {
         let git = &self.repo.git;
         self.stage.prepare(self.repo, entries)?;
+        let target = self.repo.scratch()?.join(stage::TARGET);
+        File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(&target)
+            .and_then(|mut it| it.write_all(tip.to_string().as_bytes()))
+            .cannot("write", &target)?;
         system::crash_point("prepared");
         let log = format!("rootnote: {}", self.repo.message(tip)?.0.subject);
         match self.head {

@@ -12,15 +12,14 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::message::{Confirmation, Message};
+use super::renames;
 use super::repo::Repo;
 use super::tree::Difference;
 use crate::error::Result;
-use crate::note::{diff, names};
+use crate::note::names;
 
 /// Seeds the checksums, so that a file in another format reads as empty.
 const FORMAT: u64 = 1;
-/// Renames that Git does not record are guessed by comparing each removed note with each new one, up to this many pairs.
-const MOST_PAIRS: usize = 100;
 
 /// Which commits a ledger holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -297,7 +296,9 @@ fn touches(repo: &Repo, commit: Oid, message: &Message) -> Result<Vec<Touch>> {
     for &other in parents.iter().skip(1) {
         differences.retain(|it| repo.blob_at(Some(other), &it.path).is_ok_and(|theirs| theirs != it.new));
     }
-    let origins = renames(repo, &differences, message);
+    // rootnote's own operations record every rename that they make.
+    let may_guess = message.change.is_none() || matches!(message.op.as_deref(), Some("commit" | "checkpoint" | "sync"));
+    let origins = renames::find(repo, &differences, &message.renames, may_guess);
     let moved: foldhash::HashSet<_> = origins.values().collect();
     let touch = |it: &Difference| Touch {
         path: it.path.as_str().into(),
@@ -315,35 +316,4 @@ fn touches(repo: &Repo, commit: Oid, message: &Message) -> Result<Vec<Touch>> {
         touches.dedup();
     }
     Ok(touches)
-}
-
-/// For each added file that is a removed one under a new name, the old name.
-fn renames<'a>(repo: &Repo, differences: &'a [Difference], message: &Message) -> HashMap<&'a str, &'a str> {
-    let mut removed: Vec<_> = differences.iter().filter(|it| it.new.is_none()).collect();
-    let mut added: Vec<_> = differences.iter().filter(|it| it.old.is_none() && !removed.is_empty()).collect();
-    let mut origins = HashMap::default();
-    if message.change.is_some() && message.op.as_deref() != Some("commit") {
-        for (from, to) in &message.renames {
-            let ends = removed.iter().find(|it| it.path == *from).zip(added.iter().find(|it| it.path == *to));
-            origins.extend(ends.map(|(from, to)| (to.path.as_str(), from.path.as_str())));
-        }
-        return origins;
-    }
-    let mut by_content: HashMap<Oid, Vec<&Difference>> = HashMap::default();
-    removed.drain(..).rev().for_each(|it| by_content.entry(it.old.expect("it was removed").id).or_default().push(it));
-    added.retain(|to| {
-        let from = to.new.and_then(|blob| by_content.get_mut(&blob.id)?.pop());
-        from.map(|from| origins.insert(&to.path, &from.path)).is_none()
-    });
-    removed.extend(by_content.into_values().flatten());
-    removed.sort_by_key(|it| &it.path);
-    if removed.len() * added.len() <= MOST_PAIRS {
-        let text =
-            |it: &Difference| it.old.or(it.new).and_then(|blob| repo.text(blob.id, &it.path).ok()).unwrap_or_default();
-        for to in added {
-            let alike = removed.iter().position(|from| diff::likeness(&text(from), &text(to)) >= 0.5);
-            origins.extend(alike.map(|at| (to.path.as_str(), removed.remove(at).path.as_str())));
-        }
-    }
-    origins
 }

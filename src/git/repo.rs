@@ -63,6 +63,14 @@ impl Blob {
     pub const PLAIN: u32 = 0o100_644;
     pub const EXECUTABLE: u32 = 0o100_755;
 
+    pub fn is_folder(&self) -> bool {
+        self.mode == 0o040_000
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == 0o160_000
+    }
+
     /// Not a symbolic link, folder or submodule.
     pub fn is_file(&self) -> bool {
         self.mode & 0o170_000 == 0o100_000
@@ -154,15 +162,59 @@ impl Repo {
 
     /// A blob's text, with any filter such as git-crypt's undone. Line ends stay as Git stores them.
     pub fn text(&self, blob: Oid, path: &str) -> Result<String> {
-        String::from_utf8(self.bytes(blob, path)?)
+        self.read(blob, path, self.needs_git(path)?)
+    }
+
+    /// A blob's text as a checkout would write it, line ends too.
+    pub fn text_for_folder(&self, blob: Oid, path: &str) -> Result<String> {
+        let attribute = |name| self.git.get_attr(Path::new(path), name, AttrCheckFlags::FILE_THEN_INDEX).ok().flatten();
+        let is_converted = || {
+            let wants_crlf = self.setting("core.eol").map_or(cfg!(windows), |it| it == "crlf");
+            self.is_set("core.autocrlf")
+                || attribute("eol") == Some("crlf")
+                || attribute("ident").is_some()
+                || (wants_crlf && attribute("text").is_some())
+        };
+        self.read(blob, path, self.needs_git(path)? || is_converted())
+    }
+
+    fn read(&self, blob: Oid, path: &str, through_git: bool) -> Result<String> {
+        let bytes = match through_git {
+            true => self.command(&["cat-file", "--filters", &format!("--path={path}"), &blob.to_string()]).run(&[])?,
+            false => self.git.find_blob(blob)?.content().to_vec(),
+        };
+        String::from_utf8(bytes)
             .map_err(|_| Error::refused(format!("that version of {path} is not UTF-8 text"), "Get it with Git itself"))
     }
 
-    pub fn bytes(&self, blob: Oid, path: &str) -> Result<Vec<u8>> {
-        if self.needs_git(path)? {
-            return self.command(&["cat-file", "--filters", &format!("--path={path}"), &blob.to_string()]).run(&[]);
+    /// Has Git write these files from the index into the folder.
+    pub fn check_out(&self, paths: &[&str]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
         }
-        Ok(self.git.find_blob(blob)?.content().to_vec())
+        self.command(&["checkout-index", "--force", "-z", "--stdin"])
+            .run((paths.join("\0") + "\0").as_bytes())
+            .map(drop)
+    }
+
+    /// The files that a merge has left in conflict.
+    pub fn unmerged(&self) -> Result<Vec<String>> {
+        let listed = self.command(&["diff-files", "--name-only", "-z", "--diff-filter=U"]).run(&[])?;
+        Ok(String::from_utf8_lossy(&listed).split_terminator('\0').map(Into::into).collect())
+    }
+
+    pub fn kind(&self) -> &'static str {
+        let is_submodule = || {
+            let parent = self.place.top.parent().and_then(|it| Repo::open(Place::of(it, "")?).ok())?;
+            let path = self.place.top.strip_prefix(&parent.place.top).ok()?.to_str()?.replace('\\', "/");
+            parent.blob_at(parent.tip("HEAD").ok()?, &path).ok()?.filter(Blob::is_submodule)
+        };
+        match () {
+            () if !self.place.prefix.is_empty() => "enclosing",
+            () if self.git.is_worktree() => "worktree",
+            () if is_submodule().is_some() => "submodule",
+            () => "checkout",
+        }
     }
 
     /// The text of the blob whose id starts with `version`, if there is exactly one.

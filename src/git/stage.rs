@@ -16,6 +16,9 @@ use crate::vault::Stamp;
 /// Starts a lock file of ours, and is followed by the branch that we meant to move.
 const OWNER_MARK: &str = "rootnote ";
 
+/// In rootnote's folder, the commit that the branch was last to be moved to.
+pub const TARGET: &str = "target";
+
 /// `index.lock`, held. The caller holds the repository's own lock too, so no other rootnote is in here.
 pub struct IndexLock(PathBuf);
 
@@ -55,10 +58,8 @@ pub fn clear_our_stale_locks(repo: &Repo) -> Result<()> {
     let Some(branch) = content.as_deref().and_then(|it| it.strip_prefix(OWNER_MARK)) else { return Ok(()) };
     // The branch's lock is ours if it was taken for a commit of ours, or had not yet got its content.
     let branch_lock = repo.git.commondir().join(format!("{branch}.lock"));
-    let is_ours = |content: String| {
-        content.is_empty()
-            || repo.parse_id(content.trim()).and_then(|it| repo.message(it)).is_ok_and(|it| it.0.change.is_some())
-    };
+    let target = fs::read_to_string(repo.scratch()?.join(TARGET));
+    let is_ours = |content: String| content.is_empty() || target.is_ok_and(|it| it == content.trim());
     if git2::Reference::is_valid_name(branch) && fs::read_to_string(&branch_lock).is_ok_and(is_ours) {
         fs::remove_file(&branch_lock).cannot("remove", &branch_lock)?;
     }
@@ -130,7 +131,10 @@ impl Stage {
                 .run(lines.as_bytes())
                 .map(drop);
         };
-        for (path, blob, is_on_disk) in updates {
+        // Removals go first, since a folder may take a file's name.
+        for (path, blob, is_on_disk) in
+            updates.iter().filter(|it| it.1.is_none()).chain(updates.iter().filter(|it| it.1.is_some()))
+        {
             match blob {
                 Some(blob) => index.add(&entry(
                     path,

@@ -8,8 +8,6 @@ use super::repo::Blob;
 use crate::error::Result;
 use crate::note::names;
 
-const FOLDER: u32 = 0o040_000;
-
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Difference {
     pub path: String,
@@ -47,9 +45,9 @@ pub fn differences(git: &Repository, old: Option<Oid>, new: Option<Oid>) -> Resu
             }
         }
         for (path, sides) in unlike {
-            let [old, new] = sides.map(|side| side.filter(|it| it.mode == FOLDER).map(|it| it.id));
+            let [old, new] = sides.map(|side| side.filter(|it| it.is_folder()).map(|it| it.id));
             pending.extend((old != new).then(|| (path.clone(), old, new)));
-            let [old, new] = sides.map(|side| side.filter(|it| it.mode != FOLDER));
+            let [old, new] = sides.map(|side| side.filter(|it| !it.is_folder()));
             found.extend((old != new).then_some(Difference { path, old, new }));
         }
     }

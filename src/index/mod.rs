@@ -35,7 +35,7 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::vault::{Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
-const FINGERPRINT: &str = "keywords-1";
+const FINGERPRINT: &str = "keywords-2";
 
 /// A refresh of more files than this may take longer than an impatient caller waits.
 const MOST_FILES_IN_LINE: usize = 1_000;

@@ -28,12 +28,15 @@ const HOW_TO_WRITE: &str = " Write back what you learn that will matter again, s
     under your name, which `revert` undoes. Never store a credential.";
 
 /// Serves until stdin closes. A vault that cannot be found is each call's refusal, where the agent will see it.
-pub fn serve(vault: Option<PathBuf>, is_read_only: bool) -> Result<()> {
+pub fn serve(vault: Option<PathBuf>, is_read_only: bool, offers_sync: bool) -> Result<()> {
     let backend = Backend::start(vault);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let runtime = runtime.map_err(|cause| Error::io("start the server", &cause))?;
     let served = runtime.block_on(async {
-        match (Server { backend: Arc::clone(&backend), is_read_only }).serve(rmcp::transport::stdio()).await {
+        match (Server { backend: Arc::clone(&backend), is_read_only, offers_sync })
+            .serve(rmcp::transport::stdio())
+            .await
+        {
             Ok(running) => running.waiting().await.map(drop).map_err(|cause| cause.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(cause) => Err(cause.to_string()),
@@ -50,11 +53,17 @@ pub fn serve(vault: Option<PathBuf>, is_read_only: bool) -> Result<()> {
 struct Server {
     backend: Arc<Backend>,
     is_read_only: bool,
+    offers_sync: bool,
 }
 
 impl Server {
     fn offers(&self, entry: &Entry) -> bool {
-        entry.is_tool() && (!self.is_read_only || entry.capability == Capability::Read)
+        match entry.capability {
+            Capability::Read => true,
+            Capability::Add | Capability::Write => !self.is_read_only,
+            Capability::Sync => self.offers_sync && !(self.is_read_only && entry.runs_in_caller),
+            Capability::Operate => false,
+        }
     }
 }
 
@@ -99,7 +108,9 @@ impl ServerHandler for Server {
 }
 
 fn tool(entry: &Entry) -> Tool {
-    let annotations = ToolAnnotations::new().read_only(entry.capability == Capability::Read).open_world(false);
+    let only_reads =
+        entry.capability == Capability::Read || (entry.capability == Capability::Sync && !entry.runs_in_caller);
+    let annotations = ToolAnnotations::new().read_only(only_reads).open_world(entry.runs_in_caller);
     let annotations = if entry.capability == Capability::Add { annotations.destructive(false) } else { annotations };
     Tool::new(entry.name, entry.description, Arc::new((*entry.schema).clone())).with_annotations(annotations)
 }

@@ -101,6 +101,12 @@ pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Link> 
     if !text[yaml.clone()].contains('[') {
         return links;
     }
+    // A template's `{{date}}` keeps the fields from being read, and its links should still count.
+    if fields.0.is_empty() {
+        let is_quoted = |link: &Link| text[..link.range.start].ends_with(['"', '\'']);
+        let quoted = wikilinks(&text[..yaml.end], yaml.start, &[]).into_iter().filter(is_quoted);
+        return quoted.map(|link| Link { field: Some("front matter".into()), ..link }).collect();
+    }
     // Values come in file order, so each link is looked for after the one before it.
     let mut searched = yaml.start;
     for (key, value) in fields.flattened() {

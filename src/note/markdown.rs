@@ -40,6 +40,7 @@ pub struct Body {
     pub headings: Vec<Heading>,
     /// Markdown links only. Wikilinks follow Obsidian's rules, which are not comrak's.
     pub links: Vec<Link>,
+    pub definitions: Vec<Link>,
     pub block_ids: Vec<BlockId>,
     /// Code, math, HTML and payloads, where nothing is a link or a tag. Sorted and disjoint.
     pub opaque: Vec<Range<usize>>,
@@ -153,6 +154,8 @@ impl Reader<'_> {
                 let range = source.range(node);
                 if let Some(at) = source.text[range.clone()].find("]:") {
                     let path = links::destination_path(source.text, range.start + at + 2..range.end);
+                    let link = Link::markdown(&definition.url, range.clone(), false);
+                    self.body.definitions.extend(link.map(|it| Link { path_range: Some(path.clone()), ..it }));
                     self.defined.entry(definition.url.clone()).or_insert(path);
                 }
                 self.body.hidden.push((range.clone(), audience_of(&definition.url)));

@@ -48,6 +48,8 @@ pub struct Note<'a> {
     /// In file order. Together they cover the body exactly.
     pub sections: Vec<Section>,
     pub links: Vec<Link>,
+    /// Link reference definitions, used or not. Foam writes one for each wikilink, so they count only in a rename.
+    pub definitions: Vec<Link>,
     pub tags: Vec<Tag>,
     pub block_ids: Vec<BlockId>,
     pub warnings: Vec<Warning>,
@@ -107,6 +109,7 @@ impl<'a> Note<'a> {
             sections,
             links,
             tags,
+            definitions: body.definitions,
             block_ids: body.block_ids,
             warnings,
             mask,

@@ -78,3 +78,8 @@ pub fn nearest<T: Ord>(wanted: &str, candidates: impl Iterator<Item = (String, T
     }
     nearest
 }
+
+/// Such as "1 note" and "2 notes".
+pub fn counted(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -133,7 +133,7 @@ pub fn find(sections: &[Section], wanted: &str, path: &str) -> Result<usize> {
     }
     let name = wanted.trim().trim_start_matches('#').trim();
     let numbered = name.rsplit_once('~').and_then(|(name, number)| Some((name, number.parse::<usize>().ok()?)));
-    let mut fitting = fitting(sections, numbered.map_or(name, |it| it.0));
+    let mut fitting = fitting(sections, numbered.map_or(name, |it| it.0), numbered.is_none());
     if let Some((_, number)) = numbered {
         fitting = fitting.get(number.wrapping_sub(1)).copied().into_iter().collect();
     }
@@ -155,10 +155,10 @@ pub fn find(sections: &[Section], wanted: &str, path: &str) -> Result<usize> {
 
 /// Whether `name` fits any section at all.
 pub fn is_named(sections: &[Section], name: &str) -> bool {
-    !fitting(sections, name.trim().trim_start_matches('#').trim()).is_empty()
+    !fitting(sections, name.trim().trim_start_matches('#').trim(), true).is_empty()
 }
 
-fn fitting(sections: &[Section], name: &str) -> Vec<usize> {
+fn fitting(sections: &[Section], name: &str, may_be_heading: bool) -> Vec<usize> {
     let fits = |wanted: Vec<String>| -> Vec<usize> {
         let Some((own, parents)) = wanted.split_last() else { return Vec::new() };
         let fits = |&at: &usize| {
@@ -169,7 +169,12 @@ fn fitting(sections: &[Section], name: &str) -> Vec<usize> {
         };
         (0..sections.len()).filter(fits).collect()
     };
-    let whole = fits(vec![slug(name)]);
+    let mut whole = fits(vec![slug(name)]);
+    // "C++" and "C#" have one slug.
+    let is_exact = |&at: &usize| sections[at].heading.eq_ignore_ascii_case(name);
+    if may_be_heading && whole.iter().any(is_exact) {
+        whole.retain(is_exact);
+    }
     if whole.is_empty() { fits(name.split(['/', '#']).map(slug).collect()) } else { whole }
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use super::page::{Budget, TOOL_BUDGET};
-use super::{Caller, Engine, Patience};
+use super::{Caller, Door, Engine, Patience};
 use crate::error::{Error, Result};
 use crate::index::{Backlog, Coverage, Snapshot};
 use crate::write::Turn;
@@ -60,6 +60,11 @@ impl<'a> Context<'a> {
             return Err(Error::refused("indexing is under way, so nothing was written", "Try again in a moment"));
         }
         self.engine.index.snapshot()
+    }
+
+    pub(super) fn door(&self) -> Door<'a> {
+        let engine = self.engine;
+        Door { vault: &engine.vault, caller: self.caller, call: Box::new(move |request| engine.call(request)) }
     }
 
     pub(super) fn write_turn(&self) -> Result<Turn<'a>> {

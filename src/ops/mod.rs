@@ -4,6 +4,7 @@ mod arguments;
 mod checks;
 mod chores;
 mod context;
+mod copying;
 mod engine;
 pub mod graph;
 pub mod history;
@@ -17,6 +18,7 @@ pub mod read;
 pub mod recall;
 mod request;
 pub mod stats;
+pub mod sync;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -35,20 +37,50 @@ pub use self::engine::Engine;
 pub use self::request::{Caller, Identity, LARGEST_REQUEST, Patience, Request, request_too_large};
 use crate::error::{Error, Result};
 use crate::note::names;
+use crate::vault::Vault;
 
 /// An operation, declared once. The type is its input, and its doc comments are what agents read.
 pub trait Operation: Serialize + DeserializeOwned + JsonSchema {
     const NAME: &'static str;
     const DESCRIPTION: &'static str;
     const CAPABILITY: Capability;
+    /// Whether it runs in the caller's process, which has the person's SSH agent, and only calls the engine from there.
+    const RUNS_IN_CALLER: bool = false;
     type Output: Serialize + DeserializeOwned;
 
     fn run(self, context: &Context<'_>) -> Result<Self::Output>;
+
+    fn run_in_caller(self, door: &Door<'_>) -> Result<Self::Output> {
+        door.run(&self)
+    }
 
     /// Whether a caller without the model should fetch it first.
     fn needs_model(&self) -> bool {
         false
     }
+}
+
+/// A caller's way to the engine, wherever that runs.
+pub struct Door<'a> {
+    pub vault: &'a Vault,
+    pub caller: &'a Caller,
+    pub call: Box<dyn Fn(Request) -> Result<Value> + std::marker::Sync + 'a>,
+}
+
+impl Door<'_> {
+    pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
+        typed((self.call)(Request::new(O::NAME, to_json(input), self.caller.clone()))?)
+    }
+}
+
+pub fn to_json(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).expect("inputs and outputs have only string keys")
+}
+
+pub fn typed<T: DeserializeOwned>(result: Value) -> Result<T> {
+    serde_json::from_value(result).map_err(|cause| {
+        Error::failed(format!("the daemon's result is not understood: {cause}"), "Upgrade this rootnote")
+    })
 }
 
 /// What a caller must be allowed to do.
@@ -58,6 +90,8 @@ pub enum Capability {
     /// Writing that only adds.
     Add,
     Write,
+    /// Using the network, with the person's credentials. It is a tool only on request.
+    Sync,
     /// Work for the person at the terminal. It is not offered as a tool.
     Operate,
 }
@@ -68,7 +102,7 @@ impl Capability {
         match self {
             Self::Read => "retrieval",
             Self::Add | Self::Write => "mutation",
-            Self::Operate => "operation",
+            Self::Sync | Self::Operate => "operation",
         }
     }
 }
@@ -81,11 +115,13 @@ pub struct Entry {
     /// Flat, with one plain type for each property, since clients refuse anything more.
     pub schema: LazyLock<Map<String, Value>>,
     run: fn(&Entry, &Context<'_>, Value) -> Result<Value>,
+    pub runs_in_caller: bool,
+    run_in_caller: fn(&Entry, &Door<'_>, Value) -> Result<Value>,
     needs_model: fn(&Entry, Value) -> bool,
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 21] = [
+pub static TABLE: [Entry; 26] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -103,6 +139,11 @@ pub static TABLE: [Entry; 21] = [
     Entry::of::<writes::fields::ArchiveNote>(),
     Entry::of::<writes::confirm::Confirm>(),
     Entry::of::<writes::revert::Revert>(),
+    Entry::of::<sync::Sync>(),
+    Entry::of::<sync::Repos>(),
+    Entry::of::<sync::Backup>(),
+    Entry::of::<sync::Folders>(),
+    Entry::of::<crate::sync::Step>(),
     Entry::of::<writes::commit::Commit>(),
     Entry::of::<graph::Graph>(),
     Entry::of::<index::BuildIndex>(),
@@ -117,13 +158,20 @@ impl Entry {
             capability: O::CAPABILITY,
             schema: LazyLock::new(arguments::flat_schema::<O>),
             run: |entry, context, arguments| {
-                let output = arguments::decode::<O>(entry, arguments)?.run(context)?;
-                Ok(serde_json::to_value(output).expect("an output has only string keys"))
+                arguments::decode::<O>(entry, arguments)?.run(context).map(|it| to_json(&it))
+            },
+            runs_in_caller: O::RUNS_IN_CALLER,
+            run_in_caller: |entry, door, arguments| {
+                arguments::decode::<O>(entry, arguments)?.run_in_caller(door).map(|it| to_json(&it))
             },
             needs_model: |entry, arguments| {
                 arguments::decode::<O>(entry, arguments).is_ok_and(|input| input.needs_model())
             },
         }
+    }
+
+    pub fn run_in_caller(&self, door: &Door<'_>, arguments: Value) -> Result<Value> {
+        (self.run_in_caller)(self, door, arguments)
     }
 
     pub fn needs_model(&self, arguments: &Value) -> bool {

@@ -40,7 +40,14 @@ pub fn find_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> 
             );
         }
     }
-    if found.is_empty() { Err(unknown(id)) } else { Ok(found) }
+    match context.engine.writer.backlog() {
+        _ if !found.is_empty() => Ok(found),
+        Some((_, why)) => Err(Error::refused(
+            format!("{}, and changes are waiting for their commit because {}", unknown(id).message, why.message),
+            why.next,
+        )),
+        None => Err(unknown(id)),
+    }
 }
 
 /// The newest entry that `id`, or its start, names.

@@ -45,6 +45,8 @@ pub struct Caller {
     pub patience: Patience,
     /// Whether long results are cut to what a tool may return, with a cursor for the rest.
     pub is_paged: bool,
+    /// Whether a person is there to answer Git's prompts.
+    pub is_at_terminal: bool,
 }
 
 /// Who makes a request, and from where.
@@ -104,6 +106,7 @@ impl Caller {
             model: ModelFiles::find(places),
             patience: Patience::Person,
             is_paged: true,
+            is_at_terminal: false,
         }
     }
 }

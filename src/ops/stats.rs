@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::history::{self, PastChange};
 use super::page::Budget;
-use super::{Capability, Context, Operation};
+use super::sync::{RepoState, state_of};
+use super::{Capability, Context, Operation, past};
 use crate::error::Result;
+use crate::sync::records::{self, Record};
 use crate::vault::FileKind;
 
 const MOST_WANTED: usize = 10;
@@ -34,6 +36,11 @@ pub struct VaultStats {
     pub skipped: Vec<Skipped>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<NoteWarning>,
+    /// The repositories that have an upstream or have been synced.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sync: Vec<RepoState>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Record>,
     /// Commits and snapshots that could not be made, each a sentence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub troubles: Vec<String>,
@@ -114,6 +121,8 @@ impl Operation for Stats {
             change.notes.truncate(3);
         }
 
+        let states =
+            past::repositories(context, &snapshot)?.into_iter().map(|it| state_of(context, &it.place, |_| None));
         let noticed = skipped.len() + warnings.len();
         let share = || Budget::new(context.budget().left() / 4);
         let (skipped, warnings) = (share().fill(skipped), share().fill(warnings));
@@ -133,6 +142,9 @@ impl Operation for Stats {
                 .collect(),
             recent,
             troubles: context.engine.troubles(),
+            sync: share().fill(states.filter(|it| it.upstream.is_some() || it.record.last_error.is_some())),
+            backup: Some(records::of_backup(snapshot.vault))
+                .filter(|it| it.last_good.is_some() || it.last_error.is_some()),
             repos: share().fill(repos),
             not_shown: Some(noticed - skipped.len() - warnings.len()).filter(|&count| count > 0),
             skipped,

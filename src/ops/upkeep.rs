@@ -7,6 +7,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::Engine;
 use super::chores::Chores;
+use super::copying::{Copying, EngineCall};
 use crate::embed::ModelFiles;
 use crate::system;
 
@@ -21,6 +22,8 @@ pub struct Upkeep {
     wished: Condvar,
     /// Held while the thread uses the engine.
     working: Mutex<()>,
+    /// Held while a background sync does.
+    calling: parking_lot::RwLock<()>,
 }
 
 #[derive(Default)]
@@ -51,6 +54,21 @@ impl Upkeep {
         self.wishes.lock().is_stopping = true;
         self.wished.notify_all();
         drop(self.working.lock());
+        // With a limit, because the last such call may itself be what drops the engine.
+        drop(self.calling.try_write_for(Duration::from_secs(10)));
+    }
+
+    fn engine_call(self: &Arc<Self>, engine: Weak<Engine>) -> EngineCall {
+        let upkeep = Arc::clone(self);
+        Arc::new(move |request| {
+            let _calling = upkeep.calling.read();
+            let is_stopping = upkeep.wishes.lock().is_stopping;
+            engine
+                .upgrade()
+                .filter(|it| !is_stopping && it.is_intact())
+                .ok_or_else(crate::Error::interrupted)?
+                .call(request)
+        })
     }
 
     fn wish(&self, change: impl FnOnce(&mut Wishes)) {
@@ -62,12 +80,13 @@ impl Upkeep {
         }
     }
 
-    fn run(&self, engine: &Weak<Engine>) {
+    fn run(self: &Arc<Self>, engine: &Weak<Engine>) {
+        let (mut copying, call) = (Copying::default(), self.engine_call(engine.clone()));
         let (mut embedded_generation, mut chores) = (None, Chores::default());
         loop {
             let mut wishes = self.wishes.lock();
             let is_idle = |it: &mut Wishes| it.last_activity.is_none() && !it.is_stopping;
-            match chores.next_due() {
+            match chores.next_due().into_iter().chain(copying.next_due()).min() {
                 Some(due) => drop(self.wished.wait_while_until(&mut wishes, is_idle, due)),
                 None => self.wished.wait_while(&mut wishes, is_idle),
             }
@@ -95,9 +114,13 @@ impl Upkeep {
                     engine.index.seal()?;
                     system::return_free_memory();
                 }
-                chores.run(&engine)
+                let copied =
+                    copying.run(&engine.vault, engine.writer.commits.load(std::sync::atomic::Ordering::Relaxed), &call);
+                chores.run(&engine).and(copied)
             });
             if let Err(error) = outcome {
+                // What failed may still be due, and must not be tried in a tight loop.
+                (chores, copying) = (Chores::default(), std::mem::take(&mut copying).paused());
                 engine.note_failure(&error);
                 tracing::warn!(event = "upkeep", cause = %error);
             }

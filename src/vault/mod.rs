@@ -83,6 +83,11 @@ impl Vault {
         &self.root
     }
 
+    /// Its name and a hash of its path.
+    pub(crate) fn key(&self) -> &str {
+        &self.key
+    }
+
     pub(crate) fn places(&self) -> &Places {
         &self.places
     }

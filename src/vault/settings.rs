@@ -42,6 +42,44 @@ pub struct MachineSettings {
     pub vaults: Vec<PathBuf>,
     pub daemon: DaemonSettings,
     pub git: GitSettings,
+    pub sync: SyncSettings,
+    pub backup: BackupSettings,
+}
+
+impl MachineSettings {
+    /// How long the daemon stays with nothing to do. One that makes copies by itself stays for good.
+    pub fn idle(&self) -> Option<Duration> {
+        let makes_copies = self.sync.interval().is_some() || self.backup.to.is_some();
+        unless_zero(self.daemon.idle_seconds.unwrap_or(if makes_copies { 0 } else { 1_800 }))
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SyncSettings {
+    interval_seconds: u32,
+    after_write_seconds: Option<u32>,
+    timeout_seconds: Option<u32>,
+}
+
+impl SyncSettings {
+    pub fn interval(&self) -> Option<Duration> {
+        unless_zero(self.interval_seconds)
+    }
+
+    pub fn after_write(&self) -> Duration {
+        Duration::from_secs(self.after_write_seconds.unwrap_or(5).into())
+    }
+
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout_seconds.unwrap_or(60).max(1).into())
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BackupSettings {
+    pub to: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -72,13 +110,6 @@ fn unless_zero(seconds: u32) -> Option<Duration> {
 #[serde(default, deny_unknown_fields)]
 pub struct DaemonSettings {
     idle_seconds: Option<u32>,
-}
-
-impl DaemonSettings {
-    /// How long the daemon stays with nothing to do. Zero seconds means for good.
-    pub fn idle(&self) -> Option<Duration> {
-        unless_zero(self.idle_seconds.unwrap_or(1_800))
-    }
 }
 
 impl VaultSettings {

@@ -6,8 +6,8 @@ use super::FileEdit;
 use super::journal::{Part, Record};
 use crate::error::{Error, Result};
 use crate::git::message::Message;
-use crate::git::{Author, Blob, Landing, Oid, Repo};
-use crate::note::{merge, secrets};
+use crate::git::{Author, Blob, Difference, Landing, Oid, Repo, renames};
+use crate::note::{merge, names, secrets};
 use crate::system;
 
 /// How far back a retry looks for the commits made since its change was planned.
@@ -103,6 +103,12 @@ fn attempt(repo: &Repo, record: &Record, part: &Part, patience: Duration, runs_h
                 let is_only_staged = file.staged.is_some() && file.staged != file.head && file.staged != file.before;
                 checkpoints[0].extend(is_only_staged.then(|| (file.old.clone(), file.staged)));
                 checkpoints[1].push((file.old.clone(), file.before));
+                if let Some(origin) =
+                    file.origin(repo, landing.head)?.filter(|it| !checkpoints[1].iter().any(|other| other.0 == *it))
+                {
+                    entries.push((origin.clone(), None, false));
+                    checkpoints[1].push((origin, None));
+                }
                 (file.after, file.after)
             }
         };
@@ -152,6 +158,22 @@ impl Versions {
             return Ok(Some(self.after));
         }
         self.combine(repo, [self.before, self.head, self.after], separate)
+    }
+
+    /// Where HEAD has this file, if the person has moved it. Committing the move as one keeps its history in one piece.
+    fn origin(&self, repo: &Repo, head: Option<Oid>) -> Result<Option<String>> {
+        if self.head.is_some() || self.before.is_none() {
+            return Ok(None);
+        }
+        let mut differences = vec![Difference { path: self.old.clone(), old: None, new: self.before }];
+        for path in repo
+            .uncommitted()?
+            .into_iter()
+            .filter(|it| names::is_note(it) && repo.place.top.join(it).symlink_metadata().is_err())
+        {
+            differences.extend(repo.blob_at(head, &path)?.map(|old| Difference { path, old: Some(old), new: None }));
+        }
+        Ok(renames::find(repo, &differences, &[], true).get(self.old.as_str()).map(|&it| it.to_owned()))
     }
 
     /// Whether the folder's file has our change and HEAD's has not.

@@ -26,6 +26,9 @@ pub struct Record {
     pub scratch: PathBuf,
     pub files: Vec<FileEdit>,
     pub parts: Vec<Part>,
+    /// Set, in place of parts, when a sync moves a branch on to commits that exist.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub advance: Option<super::advance::Advance>,
     receipt: Value,
     #[serde(skip)]
     number: u64,
@@ -46,7 +49,17 @@ pub struct Part {
 
 impl Record {
     pub fn new(id: &str, scratch: PathBuf, files: Vec<FileEdit>, parts: Vec<Part>, receipt: Value) -> Self {
-        Self { format: FORMAT, id: id.to_owned(), scratch, files, parts, receipt, number: 0, is_applied: false }
+        Self {
+            format: FORMAT,
+            id: id.to_owned(),
+            scratch,
+            files,
+            parts,
+            advance: None,
+            receipt,
+            number: 0,
+            is_applied: false,
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! A change's files change all or none, also across a crash. Once they have, the edit stands, and its commit is
 //! retried until it is made.
 
+pub mod advance;
 mod commit;
 mod files;
 mod journal;
@@ -11,6 +12,7 @@ pub mod paths;
 pub mod undo;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
@@ -28,7 +30,7 @@ use crate::vault::settings::MachineSettings;
 use crate::vault::{Scanner, Vault};
 
 /// How long a write waits for `index.lock`. An editor's Git plugin holds it for well under that.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+pub const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 /// One file's part in a change. A side that is `None` has no file.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,7 +90,10 @@ pub struct Writer {
     pub repos: Repos,
     journal: Journal,
     queue: Mutex<()>,
-    last_failure: Mutex<Option<Error>>,
+    /// The repositories whose commits are held up, and why.
+    last_failure: Mutex<Vec<(String, Error)>>,
+    /// How many changes it has made.
+    pub commits: AtomicU64,
 }
 
 /// The right to write. Whoever plans a change holds it from before reading the notes.
@@ -105,6 +110,7 @@ impl Writer {
             journal: Journal::new(vault),
             queue: Mutex::default(),
             last_failure: Mutex::default(),
+            commits: AtomicU64::new(0),
         }
     }
 
@@ -114,7 +120,7 @@ impl Writer {
 
     /// How many changes wait for their commit, and why.
     pub fn backlog(&self) -> Option<(usize, Error)> {
-        self.last_failure.lock().clone().map(|why| (self.journal.len(), why)).filter(|it| it.0 > 0)
+        self.last_failure.lock().last().map(|it| (self.journal.len(), it.1.clone())).filter(|it| it.0 > 0)
     }
 
     /// The notes whose text recovery could not put in place, each with the file that keeps it.
@@ -132,6 +138,12 @@ impl Turn<'_> {
     /// Finishes or takes back what a crash or a failed commit has left.
     pub fn recover(&self) -> Result<()> {
         self.settle(Duration::ZERO, None).map(drop)
+    }
+
+    /// Recovers, and fails if a change still waits for its commit in the repository at `folder`.
+    pub fn ensure_all_committed(&self, folder: &str) -> Result<()> {
+        self.recover()?;
+        self.writer.last_failure.lock().iter().find(|it| it.0 == folder).map_or(Ok(()), |it| Err(it.1.clone()))
     }
 
     /// Removes the locks that a crash in a commit of the person's edits has left, of which the journal knows nothing.
@@ -196,21 +208,13 @@ impl Turn<'_> {
 
     /// Writes a checked change. Gives `None`, with nothing changed, if a file is no longer what it was planned against.
     pub fn apply(&self, id: &str, change: Change, parts: Vec<Part>, receipt: Value) -> Result<Option<Landed>> {
-        let Writer { vault, journal, .. } = self.writer;
         let files = change.files.into_iter().filter(FileEdit::is_change).collect();
         let scratch = self.writer.repos.owner(&change.path)?.with_repo(|repo| repo.scratch())?;
         let mut record = Record::new(id, scratch, files, parts, receipt);
-        journal.begin(&mut record)?;
-        system::crash_point("journalled");
-        match files::replace_all(vault, &record) {
-            Ok(true) => journal.mark_applied(&mut record)?,
-            failed => {
-                files::take_back(vault, &record)?;
-                journal.forget(&record)?;
-                return failed.map(|_| None);
-            }
+        if !self.put_in_place(&mut record)? {
+            return Ok(None);
         }
-        system::crash_point("applied");
+        self.writer.commits.fetch_add(1, Ordering::Relaxed);
         let stands = |error| Landed { checkpointed: false, not_committed: Some(error) };
         Ok(Some(self.settle(LOCK_PATIENCE, Some(record)).unwrap_or_else(stands)))
     }
@@ -236,6 +240,10 @@ impl Turn<'_> {
                 journal.mark_applied(&mut record)?;
             }
             landed = Landed::default();
+            if let Some((advance, shared)) = record.advance.as_ref().and_then(|it| Some((it, repos.at(&it.folder)?))) {
+                landed.not_committed = shared.with_repo(|repo| advance::resume(repo, advance, patience)).err();
+                held_up.extend(landed.not_committed.clone().map(|error| (advance.folder.clone(), error)));
+            }
             for part in &record.parts {
                 let earlier = held_up.iter().find(|it| it.0 == part.folder).map(|it| Err(it.1.clone()));
                 // A repository that is gone will never take the commit.
@@ -256,7 +264,7 @@ impl Turn<'_> {
                 journal.complete(&record)?;
             }
         }
-        *last_failure.lock() = held_up.pop().map(|it| it.1);
+        *last_failure.lock() = held_up;
         Ok(landed)
     }
 }

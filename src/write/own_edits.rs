@@ -49,10 +49,7 @@ impl Turn<'_> {
         message: Option<&Message>,
         consent: Consent,
     ) -> Result<Option<Committed>> {
-        self.recover()?;
-        if let Some((_, why)) = self.writer.backlog() {
-            return Err(why);
-        }
+        self.ensure_all_committed(&shared.place.folder)?;
         let runs_hooks = MachineSettings::load(self.writer.vault.places())?.git.run_hooks;
         shared.with_repo(|repo| {
             if self.writer.edited(repo, repo.tip("HEAD")?)?.is_empty() {
@@ -87,6 +84,7 @@ impl Turn<'_> {
             if runs_hooks {
                 repo.tell_hooks();
             }
+            self.writer.commits.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
             Ok(Some(committed))
         })
     }
@@ -119,6 +117,20 @@ impl Writer {
             ..Message::default()
         };
         if updates.is_empty() { Ok(()) } else { repo.commit_aside(SNAPSHOTS, &updates, &message) }
+    }
+
+    /// A commit on top of HEAD with the folder as it is, unless HEAD has that. No ref points to it.
+    pub fn commit_of_the_folder(&self, repo: &Repo) -> Result<Option<Oid>> {
+        let head = repo.tip("HEAD")?;
+        let update = |file: &Edited| Ok((file.path.clone(), file.exists.then(|| file.store(repo)).transpose()?));
+        let updates = self.edited(repo, head)?.iter().map(update).collect::<Result<Vec<_>>>()?;
+        let message =
+            Message { subject: "Edits that were not committed at the time of the backup".into(), ..Message::default() };
+        (!updates.is_empty()).then(|| repo.commit_unsigned(head, &updates, &message)).transpose()
+    }
+
+    pub fn uncommitted_notes(&self, repo: &Repo) -> Result<usize> {
+        Ok(self.edited(repo, repo.tip("HEAD")?)?.iter().filter(|it| names::is_note(&it.path)).count())
     }
 
     /// No dot-file is among them but `.gitignore` and rootnote's own, and nothing that the settings exclude.

@@ -119,3 +119,15 @@ fn automatic_commits_are_opt_in() {
     eventually(|| folder.git(&["show", "HEAD:a.md"]) == "typed");
     assert_eq!(folder.git(&["log", "-1", "--format=%an"]), "Owner\n");
 }
+
+#[test]
+fn a_write_to_a_note_that_the_person_has_moved_keeps_its_history_whole() {
+    let folder = Folder::committed(&[("a.md", "text\n")]);
+    std::fs::rename(folder.root.join("a.md"), folder.root.join("b.md")).unwrap();
+    folder.json(&["append", "b", "more"]);
+    assert_eq!(
+        summary(&folder.json(&["history", "a"])["changes"]),
+        ["Owner append b.md", "Owner checkpoint b.md", "Owner commit a.md"]
+    );
+    assert_eq!(folder.status(), "");
+}

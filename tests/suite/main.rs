@@ -20,6 +20,8 @@ mod renaming;
 #[cfg(unix)]
 mod repositories;
 mod search;
+#[cfg(unix)]
+mod sync;
 mod terminal;
 mod undo;
 mod writing;

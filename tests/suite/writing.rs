@@ -232,3 +232,11 @@ fn without_a_repository_nothing_is_written() {
     assert_eq!(folder.json(&["append", "n", "b"])["checkpointed"], true);
     assert_eq!((folder.git(&["show", "HEAD~:n.md"]), paths(&folder.json(&["list"])["notes"]).len()), ("a".into(), 1));
 }
+
+#[test]
+fn text_goes_before_the_first_heading_but_never_into_an_open_fence() {
+    let folder = Folder::committed(&[("n.md", "# A\n"), ("open.md", "```\nx\n")]);
+    folder.json(&["append", "n", "top", "-s", "_top"]);
+    assert_eq!(folder.read("n.md"), "top\n\n# A\n");
+    assert!(folder.refusal("append", json!({"note": "open", "text": "y"})).contains("open code fence"));
+}

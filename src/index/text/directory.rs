@@ -37,10 +37,12 @@ impl Directory for UnsyncedDirectory {
     }
 
     fn atomic_write(&self, path: &Path, data: &[u8]) -> io::Result<()> {
-        let mut staged = tempfile::NamedTempFile::new_in(&self.folder)?;
-        staged.as_file_mut().write_all(data)?;
-        staged.persist(self.folder.join(path))?;
-        Ok(())
+        // Swapping with a spare file costs no new inode, and no flush such as ext4 makes for a rename over a file.
+        let (file, spare) = (self.folder.join(path), self.folder.join(path).with_extension("spare"));
+        let mut staged = File::options().write(true).create(true).truncate(false).open(&spare)?;
+        staged.write_all(data).and_then(|()| staged.set_len(data.len() as u64))?;
+        drop(staged);
+        if file.exists() { crate::system::files::swap_or_replace(&spare, &file) } else { std::fs::rename(spare, file) }
     }
 
     fn sync_directory(&self) -> io::Result<()> {

@@ -19,21 +19,20 @@ pub fn append(note: &Note<'_>, section: usize, text: &str) -> Result<Splice> {
         return Err(Error::refused("the text to append is empty", "Give the text"));
     }
     let section = &note.sections[section];
-    let content = core(note.text, section.content_start..section.range.end);
-    let lines: Vec<_> =
-        line_ranges(&note.text[..content.end], content.start).map(|line| note.text[line].trim_end()).collect();
-    let (gap, text) = match as_items(&lines, &text) {
-        Some(continued) => continued,
-        None if text.starts_with('|') && lines.last().is_some_and(|last| last.starts_with('|')) => ("\n", text),
-        None if lines.is_empty()
-            && (note.text[section.range.clone()].lines().count() == 1)
-            && section.range.end < note.text.len() =>
-        {
-            ("\n", text)
-        }
-        None => ("\n\n", text),
-    };
-    Ok(insert_block(note.text, section.range.clone(), gap, &text))
+    let mut end = section.range.end;
+    let content = core(note.text, section.content_start..end);
+    let ranges: Vec<_> = line_ranges(&note.text[..content.end], content.start).collect();
+    let mut lines: Vec<_> = ranges.iter().map(|line| note.text[line.clone()].trim_end()).collect();
+    // A rule at the end divides this section from the next, and stays last.
+    if matches!(lines[..], [.., _, "", "---" | "***" | "___"]) && end < note.text.len() {
+        end = ranges[lines.len() - 1].start;
+        lines.truncate(lines[..lines.len() - 1].iter().rposition(|it| !it.is_empty()).map_or(0, |at| at + 1));
+    }
+    let is_packed = lines.is_empty() && note.text[section.range.clone()].lines().count() == 1 && end < note.text.len();
+    let continues_table = text.starts_with('|') && lines.last().is_some_and(|last| last.starts_with('|'));
+    let (gap, text) =
+        as_items(&lines, &text).unwrap_or((if is_packed || continues_table { "\n" } else { "\n\n" }, text));
+    Ok(insert_block(note.text, section.range.start..end, gap, &text))
 }
 
 /// Names where `text` comes from, at its end.

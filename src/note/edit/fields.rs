@@ -8,17 +8,22 @@ use super::yaml::{self, Entry, spell};
 use super::{Splice, apply, line_end_near, with_line_ends};
 use crate::error::{Error, Result};
 use crate::note::front_matter::{self, Block};
-use crate::note::{names, tags};
+use crate::note::{Note, names, tags};
 
 /// The note's fields, or a refusal if its front matter cannot be read.
 pub fn read(text: &str, path: &str) -> Result<Map<String, Value>> {
     match front_matter::parse_value(&text[front_matter::locate(text).yaml]) {
         Some(Value::Object(fields)) => Ok(fields),
         Some(Value::Null) => Ok(Map::new()),
-        _ => Err(Error::refused(
-            format!("the front matter of {path} is not valid YAML, or has a key twice"),
-            "Mend it with `edit` first",
-        )),
+        _ => {
+            let warning = Note::parse(path, text).warnings.into_iter().next();
+            let cause =
+                warning.map(|it| format!(":{}: {}", it.line, it.message.split(", so ").next().unwrap_or_default()));
+            Err(Error::refused(
+                format!("no field can be set in {path}{}", cause.unwrap_or_default()),
+                "Change the front matter's text with `edit`",
+            ))
+        }
     }
 }
 
@@ -46,9 +51,22 @@ pub fn set(text: &str, path: &str, key: &str, value: Option<&Value>) -> Result<S
     let entries = yaml::entries(text, &block.yaml).unwrap_or_default();
     let entry = entries.iter().find(|entry| entry.key == key);
     let attempts = match (entry, value) {
-        (Some(entry), Some(value)) => change(text, entry, before.get(key), value),
+        (Some(entry), Some(value)) => {
+            let inside =
+                before.get(key).and_then(|old| change_nested(text, path, entry, old.as_object()?, value.as_object()?));
+            inside.into_iter().chain(change(text, entry, before.get(key), value)).collect()
+        }
         (Some(entry), None) => vec![vec![removal(text, &block, entry)]],
-        (None, Some(value)) => vec![vec![addition(text, &block, &entries, key, value)]],
+        (None, Some(value)) => {
+            // Front matter may be one JSON object.
+            let in_braces =
+                entries.last().map(|last| Splice::insert(last.value.end, format!(", {}: {value}", Value::from(key))));
+            [Some(addition(text, &block, &entries, key, value)), in_braces]
+                .into_iter()
+                .flatten()
+                .map(|it| vec![it])
+                .collect()
+        }
         (None, None) => Vec::new(),
     };
     let mut edited = attempts.into_iter().filter_map(|splices| apply(text, splices).ok());
@@ -123,6 +141,26 @@ fn change(text: &str, entry: &Entry, before: Option<&Value>, after: &Value) -> V
     };
     attempts.push(vec![Splice { range: padding, text: spaced }, Splice::remove(old_value)]);
     attempts
+}
+
+/// Edits a nested block of keys as if it were front matter of its own.
+fn change_nested(
+    text: &str,
+    path: &str,
+    entry: &Entry,
+    old: &Map<String, Value>,
+    new: &Map<String, Value>,
+) -> Option<Vec<Splice>> {
+    let range = yaml::whole_lines(text, entry.value.clone());
+    let fence = format!("---{}", line_end_near(text, range.start));
+    let mut inner = [&fence, &text[range.clone()], &fence].concat();
+    let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key, None));
+    for (key, value) in
+        new.iter().map(|(key, value)| (key, Some(value))).chain(removed).filter(|_| range.start > entry.lines.start)
+    {
+        inner = set(&inner, path, key, value).ok()?;
+    }
+    Some(vec![Splice { range, text: inner.strip_prefix(&fence)?.strip_suffix(&fence)?.to_owned() }])
 }
 
 /// Keeps the items that stay, with their comments, and writes new ones as their neighbours are.

@@ -13,7 +13,9 @@ use std::ops::Range;
 
 pub use self::append::{append, with_source};
 pub use self::quote::replace_quote;
-pub use self::structure::{add_first_section, add_section, move_section, remove_section, replace_section};
+pub use self::structure::{
+    add_first_section, add_section, before_headings, move_section, remove_section, replace_section,
+};
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Eq)]

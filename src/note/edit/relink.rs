@@ -49,7 +49,7 @@ impl<F: Files> Move<'_, F> {
         };
         let note = Note::parse(source, text);
         let (mut splices, mut targets) = (Vec::new(), Vec::new());
-        for link in &note.links {
+        for link in note.links.iter().chain(&note.definitions) {
             let target = self.new_target(source, link);
             if let Some(target) = &target {
                 let range = link.path_range.clone().ok_or_else(stuck)?;
@@ -65,7 +65,8 @@ impl<F: Files> Move<'_, F> {
         splices.dedup();
         let count = splices.len();
         let relinked = apply(text, splices)?;
-        let is_as_planned = Note::parse(source, &relinked).links.iter().map(|link| &link.target).eq(&targets);
+        let after = Note::parse(source, &relinked);
+        let is_as_planned = after.links.iter().chain(&after.definitions).map(|link| &link.target).eq(&targets);
         if is_as_planned { Ok((relinked, count)) } else { Err(stuck()) }
     }
 
@@ -115,9 +116,11 @@ impl<F: Files> Move<'_, F> {
         let Some(reached) = resolve::resolve(self.files, target, link.style, source).filter(|_| !target.is_empty())
         else {
             // What it points to is missing or ignored, and should be found in the same place if it turns up.
+            let is_path = is_dotted || (link.style == LinkStyle::Markdown && target.contains('/'));
+            let ending = if target.ends_with('/') { "/" } else { "" };
             return as_relative
-                .filter(|_| is_dotted && names::folder(source) != names::folder(new_source))
-                .map(|it| relative_to(&it));
+                .filter(|it| is_path && !it.is_empty() && names::folder(source) != names::folder(new_source))
+                .map(|it| relative_to(&it) + ending);
         };
         let wanted = self.moved(reached.file.as_ref());
         let path = if names::is_note(target) { wanted } else { names::without_note_extension(wanted) };

@@ -58,8 +58,14 @@ pub fn add_first_section(note: &Note<'_>, heading: &str, text: &str, level: Opti
     let Some(first) = note.sections.iter().find(|it| it.level > 0) else {
         return add_section(note, heading, text, level, None);
     };
-    let section = new_section(heading, text, level, Some(first.level))? + "\n\n";
-    Ok(Splice::insert(first.range.start, with_line_ends(&section, line_end_near(note.text, first.range.start))))
+    Ok(before_headings(note, &new_section(heading, text, level, Some(first.level))?))
+}
+
+/// Puts `text` just before the first heading.
+pub fn before_headings(note: &Note<'_>, text: &str) -> Splice {
+    let at = note.sections.iter().find(|it| it.level > 0).map_or(note.text.len(), |it| it.range.start);
+    let text = Some(block(text)).filter(|it| !it.is_empty()).map(|it| it + "\n\n").unwrap_or_default();
+    Splice::insert(at, with_line_ends(&text, line_end_near(note.text, at)))
 }
 
 fn new_section(heading: &str, text: &str, level: Option<u8>, beside: Option<u8>) -> Result<String> {

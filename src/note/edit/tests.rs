@@ -53,6 +53,8 @@ fn append_continues_a_list_or_table_as_one() {
     check_append("Hi\n\n  - a\n", "_top", "b", "Hi\n\n  - a\n  - b\n");
     check_append("- a\n", "_top", "```\nx\n```", "- a\n\n```\nx\n```\n");
     check_append("```\n- a\n```\n", "_top", "b", "```\n- a\n```\n\nb\n");
+    check_append("# A\n- a\n\n---\n# B", "A", "c", "# A\n- a\n- c\n\n---\n# B");
+    check_append("# C++\nx\n# C#\n- y", "C#", "z", "# C++\nx\n# C#\n- y\n- z");
     check_append("|a|\n|-|\n", "_top", "|b|", "|a|\n|-|\n|b|\n");
     assert_eq!(
         [with_source("a\n", "x\ny"), with_source("```\n```", "x")],
@@ -118,6 +120,13 @@ fn setting_a_field_changes_only_its_value() {
     );
     check_set("a:\n  - x\n# keep\nb: 1", "a", None, "# keep\nb: 1");
     check_set("a: 1", "k: v", Some(json!(["x", {"y": null}])), "a: 1\n\"k: v\":\n  - x\n  - {y: null}");
+    check_set(
+        "m:\n  a: 1 # c\n  b: 2\n  x: 0",
+        "m",
+        Some(json!({"a": 1, "b": 3, "n": 4})),
+        "m:\n  a: 1 # c\n  b: 3\n  n: 4",
+    );
+    check_set("{\"a\": 1}", "b", Some(json!(2)), "{\"a\": 1, \"b\": 2}");
     check_set("a: 1", "a", Some(Value::Null), "a:");
 }
 
@@ -173,6 +182,20 @@ fn links_follow_a_move_in_their_own_style() {
         "[g](../kit.pdf) [[./n]] ![](../gone.png) [[#Own]] [[n]]",
         "[g](kit.pdf) [[./in/n]] ![](gone.png) [[#Own]] [[n]]",
     );
+}
+
+#[test]
+fn links_in_templates_definitions_and_to_folders_follow_too() {
+    let (files, moved) = (["in/I.md", "t.md"], ["in/I.md", "out/J.md"]);
+    check_relink(
+        &files,
+        moved,
+        "t.md",
+        "---\np: \"[[I]]\"\nd: {{date}}\n---\n",
+        "---\np: \"[[J]]\"\nd: {{date}}\n---\n",
+    );
+    check_relink(&files, moved, "t.md", "[[I]]\n\n[I]: in/I.md \"I\"\n", "[[J]]\n\n[I]: out/J.md \"I\"\n");
+    check_relink(&files, moved, "in/I.md", "[d](sub/)", "[d](../in/sub/)");
 }
 
 #[test]

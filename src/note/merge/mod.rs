@@ -52,7 +52,7 @@ pub fn merge(base: &str, ours: &str, theirs: &str, favour: Favour) -> Merged {
 }
 
 /// The side that changed, unless both did, each in its own way.
-fn trivially<'a, T: PartialEq>(base: &T, ours: &'a T, theirs: &'a T) -> Option<&'a T> {
+pub fn trivially<'a, T: PartialEq>(base: &T, ours: &'a T, theirs: &'a T) -> Option<&'a T> {
     if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
 }
 
@@ -167,8 +167,13 @@ fn merge_sections(notes: &[Note<'_>; 3], favour: Favour, conflicts: &mut Vec<Str
         let (text, is_clean) = match (base, ours, theirs) {
             (Some(base), Some(ours), Some(theirs)) => merge_lines(base, ours, theirs, favour),
             (None, Some(ours), Some(theirs)) => {
-                let heading = sections[1].map_or(0, |it| it.content_start - it.range.start);
-                merge_lines(&ours[..heading], ours, theirs, favour)
+                // What both begin with, such as a template's lines, is not doubled.
+                let pairs = ours.split_inclusive('\n').zip(theirs.split_inclusive('\n'));
+                let shared: usize = pairs
+                    .take_while(|(a, b)| a.trim_end() == b.trim_end() && !a.starts_with("```"))
+                    .map(|it| it.0.len())
+                    .sum();
+                merge_lines(&ours[..shared], ours, theirs, favour)
             }
             (Some(base), None, Some(kept)) | (Some(base), Some(kept), None) if kept.trim_end() != base.trim_end() => {
                 let removal_wins = favour == if ours.is_none() { Favour::Ours } else { Favour::Theirs };

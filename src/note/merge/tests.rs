@@ -30,6 +30,7 @@ fn additions_at_the_same_place_both_go_in_and_none_twice() {
     check("- a\n", "- a\n- b\n- c\n", "- a\n- b\n", "- a\n- b\n- c\n");
     check("# A\n", "# A\n\n## B\nb\n", "# A\n\n## C\nc\n", "# A\n\n## B\nb\n## C\nc\n");
     check("# A\n", "# A\n## B\nb\n", "# A\n## B\nc\n", "# A\n## B\nb\nc\n");
+    check("", "# D\n- [ ] run\n- a\n", "# D\n- [ ] run\n- b\n", "# D\n- [ ] run\n- a\n- b\n");
     check("", "# A\na\n", "# B\nb\n", "# A\na\n# B\nb\n");
 }
 

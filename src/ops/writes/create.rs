@@ -74,7 +74,8 @@ impl CreateNote {
     fn content(&self, path: &str, title: &str) -> Result<String> {
         let given = edit::with_line_ends(&self.text, "\n");
         let parsed = Note::parse(path, &given);
-        let (head, body) = given.split_at(parsed.body_start);
+        // Text between two rules is not front matter.
+        let (head, body) = given.split_at(if fields::read(&given, path).is_ok() { parsed.body_start } else { 0 });
         let body = body.trim_start_matches('\n').trim_end();
         let has_title = body.starts_with("# ");
         let body = [(!has_title).then(|| format!("# {title}")), Some(body.to_owned()).filter(|it| !it.is_empty())];

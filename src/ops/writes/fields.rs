@@ -110,7 +110,12 @@ impl Operation for ArchiveNote {
             let text = if target.note.fields.archived() == archives {
                 target.note.text.to_owned()
             } else {
-                fields::set(target.note.text, target.path, "archived", archives.then_some(&Value::Bool(true)))?
+                let set = |value: Option<bool>| {
+                    fields::set(target.note.text, target.path, "archived", value.map(Value::Bool).as_ref())
+                };
+                let text = set(archives.then_some(true))?;
+                // Removing the line would take the person's comment along.
+                if text.matches('#').count() < target.note.text.matches('#').count() { set(Some(false))? } else { text }
             };
             Ok(target.change(if archives { "Archive" } else { "Restore" }, &[], text).into())
         };

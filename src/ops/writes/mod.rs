@@ -82,7 +82,7 @@ impl From<Change> for Plan {
 
 impl Context<'_> {
     /// What every commit of this request says.
-    fn message(&self, op: &str, reason: Option<&str>) -> Message {
+    pub(super) fn message(&self, op: &str, reason: Option<&str>) -> Message {
         let identity = &self.caller.identity;
         Message {
             reason: reason.map(|it| names::shorten(it, LONGEST_REASON)),
@@ -126,7 +126,7 @@ fn write(
             return Ok(result);
         }
         result.change = Some(context.change.to_owned());
-        let receipt = serde_json::to_value(&result).expect("a result has only string keys");
+        let receipt = super::to_json(&result);
         let Some(landed) = turn.apply(context.change, change, parts, receipt)? else { continue };
         // Git has this very text, unless it converts line ends or the commit is still to come.
         if let Some(text) = text.filter(|it| it.contains('\r') || landed.not_committed.is_some()) {

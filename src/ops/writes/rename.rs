@@ -12,7 +12,7 @@ use crate::index::Snapshot;
 use crate::note::edit::relink::Move;
 use crate::note::names;
 use crate::ops::{Capability, Context, Operation};
-use crate::vault::FileKind;
+use crate::vault::{FileKind, LARGEST_TEXT};
 use crate::write::{Change, FileEdit, paths};
 
 pub(super) const MOST_LISTED: usize = 100;
@@ -108,13 +108,22 @@ pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Resu
     for (_, file) in catalog.files()? {
         match file.kind {
             FileKind::Attachment if names::is_canvas(&file.path) => sources.insert((file.path, true)),
-            FileKind::Unlisted(_) => sources.insert((file.path, false)),
+            FileKind::Unlisted(_) if file.stamp.size <= LARGEST_TEXT as u64 => sources.insert((file.path, false)),
             _ => false,
         };
     }
     let mut relinked = Vec::new();
     for (source, is_writable) in sources.into_iter().filter(|it| it.0 != from) {
-        let Ok(text) = snapshot.vault.read(&source) else { continue };
+        // One that is not UTF-8 can still be named.
+        let lossily =
+            |_| std::fs::read(snapshot.vault.root().join(&source)).map(|it| String::from_utf8_lossy(&it).into_owned());
+        let Ok(text) = snapshot
+            .vault
+            .read(&source)
+            .or_else(|error| if is_writable { Err(std::io::Error::other(error)) } else { lossily(()) })
+        else {
+            continue;
+        };
         let (after, links) = Move { files: &catalog, from, to }.relink(&source, &text)?;
         relinked.extend((links > 0).then(|| Relinked {
             file: FileEdit::in_place(&source, Some(text), Some(after)),

@@ -6,8 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::target::{Target, Use, with_target};
 use super::{Plan, WriteArguments, Written, write};
 use crate::error::{Error, Result};
+use crate::note::Note;
 use crate::note::edit::{self, Splice, fields};
-use crate::note::sections;
+use crate::note::sections::{self, TOP};
 use crate::ops::{Capability, Context, Operation};
 
 /// What fits in one result beside a note's outline and fields.
@@ -91,6 +92,10 @@ fn replace_quote(target: &Target<'_>, old: &str, new: &str) -> Result<(std::ops:
 }
 
 fn replace_section(target: &Target<'_>, wanted: &str, new: &str) -> Result<(std::ops::Range<usize>, Splice)> {
+    if wanted == TOP && target.note.sections[0].level > 0 {
+        let splice = edit::before_headings(&target.note, new);
+        return target.spliced(vec![splice.clone()]).map(|_| (splice.range.clone(), splice));
+    }
     let at = target.section(wanted, Use::Overwrite)?;
     let range = target.note.sections[at].range.clone();
     // A reader is shown neither all of a long section nor any base64, and would overwrite what they have not seen.
@@ -130,6 +135,12 @@ impl Operation for Append {
             let default = || {
                 note.sections.iter().any(|it| sections::slug(&it.heading) == DEFAULT_SECTION).then_some(DEFAULT_SECTION)
             };
+            let text = edit::with_source(&self.text, self.source.as_deref().unwrap_or_default());
+            if self.section.as_deref() == Some(TOP) && note.sections[0].level > 0 && !text.is_empty() {
+                return Ok(target
+                    .change("Append to", &[], target.spliced(vec![edit::before_headings(note, &text)])?)
+                    .into());
+            }
             let at = match self
                 .section
                 .as_deref()
@@ -140,8 +151,20 @@ impl Operation for Append {
                 Some(wanted) => target.section(wanted, Use::AddTo)?,
                 None => target.ensure_seen(note.sections.len() - 1).map(|()| note.sections.len() - 1)?,
             };
-            let text = edit::with_source(&self.text, self.source.as_deref().unwrap_or_default());
-            let change = target.change("Append to", &[at], target.spliced(vec![edit::append(note, at, &text)?])?);
+            let after = target.spliced(vec![edit::append(note, at, &text)?])?;
+            if at + 1 == note.sections.len()
+                && Note::parse(target.path, &format!("{after}\n\n# end"))
+                    .sections
+                    .last()
+                    .is_none_or(|it| it.range.start < after.len())
+            {
+                let message = format!(
+                    "{} would end inside an open code fence or comment, which swallows what is added",
+                    target.path
+                );
+                return Err(Error::refused(message, "Close it, in the text or with `edit`"));
+            }
+            let change = target.change("Append to", &[at], after);
             Ok(Plan { change, result: Written { section: Some(note.sections[at].id.clone()), ..Written::default() } })
         };
         write(context, Self::NAME, &self.write, |snapshot| {

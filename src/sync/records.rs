@@ -1,0 +1,61 @@
+//! When each repository last had a copy made, and what last went wrong. Losing these loses only that.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::vault::{Vault, create_private_folder};
+
+/// New fields must be optional, so that every release reads every record.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_good: Option<Timestamp>,
+    /// Where a backup went.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub to: Option<String>,
+    /// Cleared by the next success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<String>,
+}
+
+pub fn of_sync(vault: &Vault, folder: &str) -> Record {
+    read(&sync_file(vault, folder))
+}
+
+pub fn of_backup(vault: &Vault) -> Record {
+    read(&file(vault, "backup"))
+}
+
+pub fn note_sync(vault: &Vault, folder: &str, error: Option<String>) {
+    note(sync_file(vault, folder), None, error);
+}
+
+pub fn note_backup(vault: &Vault, to: &str, error: Option<String>) {
+    note(file(vault, "backup"), Some(to.to_owned()), error);
+}
+
+fn note(file: PathBuf, to: Option<String>, error: Option<String>) {
+    let record = match error {
+        None => Record { last_good: Timestamp::from_second(Timestamp::now().as_second()).ok(), to, last_error: None },
+        last_error => Record { last_error, ..read(&file) },
+    };
+    let staged = file.with_extension(crate::system::random_id());
+    let _ = file.parent().map(create_private_folder);
+    let _ = std::fs::write(&staged, serde_json::to_vec(&record).unwrap_or_default())
+        .and_then(|()| std::fs::rename(&staged, file));
+}
+
+fn read(file: &std::path::Path) -> Record {
+    serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default()
+}
+
+fn sync_file(vault: &Vault, folder: &str) -> PathBuf {
+    file(vault, &format!("{:016x}", xxhash_rust::xxh3::xxh3_64(folder.as_bytes())))
+}
+
+fn file(vault: &Vault, name: &str) -> PathBuf {
+    vault.state_folder().join("copies").join(name)
+}
