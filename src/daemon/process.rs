@@ -17,6 +17,7 @@ pub const SILENCE: Duration = Duration::from_secs(15);
 
 /// Hosts the vault in this process until it is stopped or idle. The process should exit on return.
 pub fn run(vault: &Vault) -> Result<()> {
+    system::prepare_to_stay();
     let idle = MachineSettings::load(vault.places())?.idle();
     let address = Address::of(vault);
     // A client that only probes the lock holds it for a moment, and so does a host that is leaving.
@@ -34,7 +35,6 @@ pub fn run(vault: &Vault) -> Result<()> {
             None => std::thread::sleep(Duration::from_millis(2)),
         }
     };
-    system::prepare_to_stay();
     // Listening comes first, so that clients queue up while the index opens.
     let listener = address.listen().cannot("listen on", &address.0)?;
     let host = Host::start(vault, lock, Some(listener))?;

@@ -135,6 +135,9 @@ enum KeyKind {
     Repository,
 }
 
+/// A hash and a file's id.
+type Key = [u8; 12];
+
 const GENERATION: &str = "generation";
 
 impl Catalog {
@@ -159,7 +162,7 @@ impl Catalog {
     }
 
     pub fn edit(&self) -> Result<CatalogEdit<'_>> {
-        Ok(CatalogEdit { tables: self, txn: self.store.env.write_txn()? })
+        Ok(CatalogEdit { tables: self, txn: self.store.env.write_txn()?, names: Vec::new(), mentions: Vec::new() })
     }
 }
 
@@ -257,11 +260,14 @@ impl<'a> Files for &'a CatalogView<'_> {
 pub struct CatalogEdit<'a> {
     tables: &'a Catalog,
     txn: RwTxn<'a>,
+    /// Hashed keys wait for the commit, since LMDB fills its pages only when keys come in order.
+    names: Vec<(Key, String)>,
+    mentions: Vec<Key>,
 }
 
 impl CatalogEdit<'_> {
     pub fn clear(&mut self) -> Result<()> {
-        let Self { tables, txn } = self;
+        let Self { tables, txn, .. } = self;
         tables.files.clear(txn)?;
         tables.notes.clear(txn)?;
         tables.outlines.clear(txn)?;
@@ -275,16 +281,14 @@ impl CatalogEdit<'_> {
         Ok(self.tables.files.put(&mut self.txn, &id, file)?)
     }
 
+    /// Any removal of this file comes first.
     pub fn insert(&mut self, id: FileId, file: &FileRecord, parsed: Option<&Parsed>) -> Result<()> {
-        let Self { tables, txn } = self;
+        let Self { tables, txn, names, mentions } = self;
         tables.files.put(txn, &id, file)?;
-        if !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_)) {
-            for key in name_keys(&file.path, id) {
-                tables.names.put(txn, &key, &file.path)?;
-            }
-        }
-        if file.kind == FileKind::Repository {
-            tables.names.put(txn, &with_id(hash("", KeyKind::Repository), id), &file.path)?;
+        match file.kind {
+            FileKind::Skipped(_) => {}
+            FileKind::Repository => names.push((with_id(hash("", KeyKind::Repository), id), file.path.clone())),
+            _ => names.extend(name_keys(&file.path, id).map(|key| (key, file.path.clone()))),
         }
         let Some(Parsed { note, outline, links }) = parsed else { return Ok(()) };
         tables.notes.put(txn, &id, note)?;
@@ -292,11 +296,18 @@ impl CatalogEdit<'_> {
         if !links.is_empty() {
             tables.links.put(txn, &id, links)?;
         }
-        links.iter().try_for_each(|link| Ok(tables.mentions.put(txn, &mention_key(link, id), &())?))
+        mentions.extend(links.iter().map(|link| mention_key(link, id)));
+        Ok(())
+    }
+
+    /// Commits the records so far, and goes on. LMDB keeps, for good, as much memory as its largest transaction took.
+    pub fn commit_part(self) -> Result<Self> {
+        self.tables.store.commit(self.txn)?;
+        Ok(Self { txn: self.tables.store.env.write_txn()?, ..self })
     }
 
     pub fn remove(&mut self, id: FileId, path: &str) -> Result<()> {
-        let Self { tables, txn } = self;
+        let Self { tables, txn, .. } = self;
         for link in tables.links.get(txn, &id)?.unwrap_or_default() {
             tables.mentions.delete(txn, &mention_key(&link, id))?;
         }
@@ -311,6 +322,10 @@ impl CatalogEdit<'_> {
     }
 
     pub fn commit(mut self, generation: u32) -> Result<()> {
+        self.names.sort_unstable();
+        self.mentions.sort_unstable();
+        self.names.iter().try_for_each(|(key, path)| self.tables.names.put(&mut self.txn, key, path))?;
+        self.mentions.iter().try_for_each(|key| self.tables.mentions.put(&mut self.txn, key, &()))?;
         self.tables.counters.put(&mut self.txn, GENERATION, &u64::from(generation))?;
         self.tables.store.commit(self.txn)
     }
@@ -325,19 +340,19 @@ fn hash(key: &str, kind: KeyKind) -> [u8; 8] {
     xxh3_64_with_seed(key.as_bytes(), kind as u64).to_be_bytes()
 }
 
-fn with_id(hash: [u8; 8], id: FileId) -> Vec<u8> {
-    [&hash[..], &id.to_be_bytes()].concat()
+fn with_id(hash: [u8; 8], id: FileId) -> Key {
+    std::array::from_fn(|at| if at < 8 { hash[at] } else { id.to_be_bytes()[at - 8] })
 }
 
 fn id_in(key: &[u8]) -> Result<FileId> {
     present(key.last_chunk().copied().map(FileId::from_be_bytes))
 }
 
-fn name_keys(path: &str, id: FileId) -> [Vec<u8>; 2] {
+fn name_keys(path: &str, id: FileId) -> [Key; 2] {
     [hash(&resolve::name_key(path), KeyKind::Name), hash(&resolve::path_key(path), KeyKind::Path)]
         .map(|it| with_id(it, id))
 }
 
-fn mention_key(link: &LinkRecord, source: FileId) -> Vec<u8> {
+fn mention_key(link: &LinkRecord, source: FileId) -> Key {
     with_id(hash(&resolve::name_key(link.target.trim_end_matches('/')), KeyKind::Name), source)
 }

@@ -18,6 +18,8 @@ use crate::vault::{FileKind, Found, Scanner};
 /// A refresh of more notes than this is an import, and waits its turn to be embedded.
 const MOST_JUST_SAVED: usize = 32;
 
+const FILES_PER_TRANSACTION: usize = 1_000;
+
 /// How often a sealed index is checked for damage from outside.
 const SEAL_CHECK_EVERY: Duration = Duration::from_millis(500);
 
@@ -53,7 +55,7 @@ impl Writer {
         let next_id = files.last().map_or(0, |(id, _)| id + 1);
         let free_ids = (0..next_id).filter(|id| files.binary_search_by_key(id, |it| it.0).is_err()).collect();
         Ok(Self {
-            known: files.into_iter().map(|(id, file)| (file.path.clone(), (id, file))).collect(),
+            known: known_files(files),
             free_ids,
             next_id,
             generation: catalog.generation()?,
@@ -111,9 +113,15 @@ impl Writer {
         if !plan.jobs.is_empty() || !plan.removed.is_empty() || self.must_clear {
             // Should this fail or panic halfway, the next refresh starts afresh.
             let clear_first = std::mem::replace(&mut self.must_clear, true);
+            let is_large = plan.jobs.len() > FILES_PER_TRANSACTION;
             let applied = self.apply(index, plan, clear_first);
             index.notes_to_read.store(0, Ordering::Relaxed);
             applied?;
+            if is_large {
+                // Made amid the parsers' short-lived data, each of these records would keep a page of that from being freed.
+                self.known.clear();
+                self.known = known_files(index.catalog.view()?.files()?);
+            }
             self.must_clear = false;
         }
         *index.checked_at.lock() = Some(began);
@@ -182,7 +190,13 @@ impl Writer {
 
     fn apply(&mut self, index: &Index, plan: Plan, clear_first: bool) -> Result<()> {
         let generation = self.generation + 1;
-        let mut update = Update { index, edit: None, is_searchable_changed: clear_first, saved: Vec::new() };
+        let mut update = Update {
+            index,
+            edit: None,
+            is_searchable_changed: clear_first,
+            saved: Vec::new(),
+            is_first: index.published.read().text.notes == 0,
+        };
         if clear_first {
             self.edit(&mut update)?.clear()?;
             self.text_writer(index)?.clear()?;
@@ -223,7 +237,10 @@ impl Writer {
     }
 
     fn record(&mut self, update: &mut Update<'_>, job: &Job, outcome: Outcome) -> Result<()> {
-        update.index.notes_read.fetch_add(1, Ordering::Relaxed);
+        let read = update.index.notes_read.fetch_add(1, Ordering::Relaxed) + 1;
+        if update.is_first && read.is_multiple_of(FILES_PER_TRANSACTION) {
+            update.edit = update.edit.take().map(CatalogEdit::commit_part).transpose()?;
+        }
         let file = match outcome {
             Outcome::Same(file) if Some(&file) == job.before.as_ref() => return Ok(()),
             Outcome::Same(file) => {
@@ -275,6 +292,10 @@ impl Writer {
     }
 }
 
+fn known_files(files: Vec<(FileId, FileRecord)>) -> BTreeMap<String, (FileId, FileRecord)> {
+    files.into_iter().map(|(id, file)| (file.path.clone(), (id, file))).collect()
+}
+
 /// One refresh's changes before they are committed.
 struct Update<'a> {
     index: &'a Index,
@@ -282,4 +303,6 @@ struct Update<'a> {
     /// False while only stamps have changed.
     is_searchable_changed: bool,
     saved: Vec<FileId>,
+    /// Whether no search can find a note yet, so that the catalog may run ahead of the text.
+    is_first: bool,
 }

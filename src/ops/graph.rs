@@ -56,7 +56,7 @@ impl Operation for Graph {
             }
             None => graph.notes.clone(),
         };
-        ids.retain(|&id| is_shown[id as usize] || Some(id) == focus);
+        ids.retain(|&id| is_shown.get(id as usize) == Some(&true) || Some(id) == focus);
 
         let drawn: HashSet<_> = ids.iter().collect();
         let (mut nodes, mut edges) = (Vec::new(), Vec::new());
