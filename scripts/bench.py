@@ -66,7 +66,7 @@ def answering(rootnote: Rootnote, queries: list[str]) -> None:
 
     time.sleep(6)
     daemon = rootnote.daemon_pid()
-    row("Resident memory of the daemon, model loaded", f"{megabytes(daemon):.0f} MB")
+    row("Resident memory of the daemon that did all this", f"{megabytes(daemon):.0f} MB")
     row("Resident memory of each `mcp` process", f"{megabytes(agent.process.pid):.1f} MB")
     time.sleep(3)
     before = harness.cpu_seconds(daemon) + harness.cpu_seconds(agent.process.pid)
@@ -136,6 +136,9 @@ def starting(rootnote: Rootnote, queries: list[str]) -> None:
             rootnote.stop()
             times.append(timed(lambda: rootnote.run("search", query, "--mode", mode))[0])  # noqa: B023
         row(f"No daemon to the first {mode} answer, median", f"{1000 * percentile(times, 0.5):.0f} ms")
+    milliseconds(lambda query: rootnote.run("search", query), queries[:QUERIES])
+    time.sleep(6)
+    row("Resident memory of a daemon started on that index", f"{megabytes(rootnote.daemon_pid()):.0f} MB")
     row("Index on disk", f"{harness.disk_megabytes(rootnote.home / 'cache' / 'vaults'):.0f} MB")
 
 
