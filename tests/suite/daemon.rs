@@ -143,8 +143,12 @@ fn a_corrupt_or_deleted_cache_is_built_again_with_the_daemon_running_or_not() {
             if !is_running {
                 folder.json(&["daemon", "stop"]);
             }
+            let running = pid(&folder);
             fault();
+            let orphan = running.filter(|_| !folder.outside("home").exists());
             assert_eq!(answer(), expected, "fault {number}, running: {is_running}");
+            // Without its socket it cannot be asked to stop, and would outlast the test.
+            orphan.inspect(|pid| signal("KILL", *pid));
         }
     }
 }
