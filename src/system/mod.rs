@@ -44,13 +44,13 @@ pub fn return_free_memory() {
 /// Sets a process up for a long life of short requests, each on a new thread.
 #[allow(unsafe_code)]
 pub fn prepare_to_stay() {
-    // With lower thresholds, glibc hands each request's score tables back to the kernel and faults them in again.
+    // With lower thresholds, glibc hands score tables and tensors back to the kernel, and each call faults them in again.
     // Each arena keeps up to the trim threshold even when idle, so there is only one for each core, and one more.
     // SAFETY: `mallopt` only sets the allocator's parameters.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
-        libc::mallopt(libc::M_MMAP_THRESHOLD, 2 << 20);
-        libc::mallopt(libc::M_TRIM_THRESHOLD, 3 << 19);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 8 << 20);
         libc::mallopt(
             libc::M_ARENA_MAX,
             std::thread::available_parallelism().map_or(1, |it| it.get().min(8) as i32) + 1,
