@@ -188,13 +188,7 @@ impl Ledger {
 
     /// Each path that a note has been renamed from, newest first, with where that note is now.
     pub fn former_paths(&self, accepts: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
-        let touches = self
-            .entries
-            .iter()
-            .enumerate()
-            .rev()
-            .flat_map(|(at, entry)| entry.touches.iter().map(move |touch| (at, touch)));
-        touches
+        self.touches_from_newest()
             .filter(move |(_, touch)| touch.from.as_deref().is_some_and(&accepts))
             .map(|(at, touch)| self.path_now(&touch.path, at))
     }
@@ -202,15 +196,13 @@ impl Ledger {
     /// Where the notes are now that have had this version, newest first.
     pub fn paths_with_version<'a>(&'a self, version: &'a str) -> impl Iterator<Item = &'a str> {
         let wanted = u64::from_str_radix(version, 16).unwrap_or_default().to_be_bytes();
-        let touches = self
-            .entries
-            .iter()
-            .enumerate()
-            .rev()
-            .flat_map(|(at, entry)| entry.touches.iter().map(move |touch| (at, touch)));
-        touches
+        self.touches_from_newest()
             .filter(move |(_, touch)| touch.version.is_some_and(|it| it == wanted[3..]))
             .map(|(at, touch)| self.path_now(&touch.path, at))
+    }
+
+    fn touches_from_newest(&self) -> impl Iterator<Item = (usize, &Touch)> {
+        self.entries.iter().enumerate().rev().flat_map(|(at, entry)| entry.touches.iter().map(move |touch| (at, touch)))
     }
 
     /// The entry that reverted the entry `at`, and still stands itself.

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::target::{Target, Use, with_target};
-use super::{WriteArguments, Written, write};
+use super::target::{Target, Use};
+use super::{WriteArguments, Written, write_note};
 use crate::error::Result;
 use crate::git::message::Confirmation;
 use crate::ops::{Capability, Context, Operation, versions};
@@ -53,8 +53,6 @@ impl Operation for Confirm {
             }));
             Ok(change.into())
         };
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, plan)
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, plan)
     }
 }

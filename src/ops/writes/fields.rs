@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::target::{Target, with_target};
-use super::{Plan, WriteArguments, Written, write};
+use super::target::Target;
+use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
 use crate::note::edit::fields;
 use crate::note::front_matter::parse_date;
@@ -40,9 +40,7 @@ impl Operation for SetFields {
                 "Give `fields`, `remove`, `add_tags` or `remove_tags`",
             ));
         }
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, |target| self.plan(target))
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, |target| self.plan(target))
     }
 }
 
@@ -119,8 +117,6 @@ impl Operation for ArchiveNote {
             };
             Ok(target.change(if archives { "Archive" } else { "Restore" }, &[], text).into())
         };
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, plan)
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, plan)
     }
 }

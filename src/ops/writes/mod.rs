@@ -97,6 +97,17 @@ impl Context<'_> {
     }
 }
 
+/// A write whose plan needs only the one note that `name` fits.
+fn write_note(
+    context: &Context<'_>,
+    op: &str,
+    name: &str,
+    arguments: &WriteArguments,
+    plan: impl Fn(&target::Target<'_>) -> Result<Plan>,
+) -> Result<Written> {
+    write(context, op, arguments, |snapshot| target::with_target(context, snapshot, name, arguments, &plan))
+}
+
 /// Plans against the notes as they are, and writes. If an editor gets in between, it plans again.
 fn write(
     context: &Context<'_>,

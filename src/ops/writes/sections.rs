@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::target::{Target, Use, with_target};
-use super::{Plan, WriteArguments, Written, write};
+use super::target::{Target, Use};
+use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
 use crate::note::sections::TOP;
 use crate::note::{Note, edit};
@@ -53,9 +53,7 @@ impl Operation for AddSection {
             change.sections.push((added.id.clone(), added.heading.clone()));
             Ok(Plan { change, result: Written { section: Some(added.id.clone()), ..Written::default() } })
         };
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, plan)
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, plan)
     }
 }
 
@@ -80,9 +78,7 @@ impl Operation for RemoveSection {
                 .change("Remove a section from", &[at], target.spliced(vec![edit::remove_section(&target.note, at)])?)
                 .into())
         };
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, plan)
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, plan)
     }
 }
 
@@ -108,9 +104,7 @@ impl Operation for MoveSection {
             let after = target.spliced(edit::move_section(&target.note, at, place(target, &self.after)?)?)?;
             Ok(target.change("Move a section in", &[at], after).into())
         };
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, plan)
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, plan)
     }
 }
 

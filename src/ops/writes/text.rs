@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::target::{Target, Use, with_target};
-use super::{Plan, WriteArguments, Written, write};
+use super::target::{Target, Use};
+use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
 use crate::note::Note;
 use crate::note::edit::{self, Splice, fields};
@@ -42,9 +42,7 @@ impl Operation for Edit {
         if self.edits.is_empty() {
             return Err(Error::refused("there are no edits", "Give at least one {old, new} or {section, new}"));
         }
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, |target| self.plan(target))
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, |target| self.plan(target))
     }
 }
 
@@ -167,8 +165,6 @@ impl Operation for Append {
             let change = target.change("Append to", &[at], after);
             Ok(Plan { change, result: Written { section: Some(note.sections[at].id.clone()), ..Written::default() } })
         };
-        write(context, Self::NAME, &self.write, |snapshot| {
-            with_target(context, snapshot, &self.note, &self.write, plan)
-        })
+        write_note(context, Self::NAME, &self.note, &self.write, plan)
     }
 }
