@@ -186,8 +186,8 @@ class World:
                 self.fault(f"git status in {clone.vault}: {status[:300]}")
         litter = re.compile(r"\.lock$|^\.?tmp|^\.rootnote-")
         left = [path for folder in folders for path in folder.rglob("*") if litter.search(path.name)]
-        # These are the work of `git` itself, when a fetch meets a full disk.
-        left = [path for path in left if not path.name.startswith("tmp_obj_")]
+        # Git and libgit2 both leave a half-written object when they are cut off, and `git gc` removes those.
+        left = [path for path in left if not path.name.startswith("tmp_obj")]
         left += [path for clone in (self.near, self.far) for path in clone.home.glob("state/*/journal/*")]
         kinds = Counter(path.parent / re.sub(r"(\.tmp|git2_|rootnote-).*", r"\1*", path.name) for path in left)
         for path, number in kinds.items():

@@ -153,7 +153,11 @@ pub enum Command {
     /// Score search on questions with known answers: nDCG@10, recall, MRR and latency by mode
     Eval(Eval),
     /// Check settings, Git, model, runtime, watcher and index, and say how to mend each
-    Doctor,
+    Doctor {
+        /// List every problem in the notes, not only the first 20 of each kind
+        #[arg(long)]
+        all: bool,
+    },
     /// Manage the vault's background process, which normally starts and exits by itself
     #[command(subcommand)]
     Daemon(DaemonCommand),

@@ -1,23 +1,27 @@
-//! `doctor`: checks each thing that rootnote depends on, and says how to mend it.
+//! `doctor`: checks each thing that rootnote depends on and the notes themselves, and says what to mend.
 
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::session::Session;
-use super::terminal::{FAINT, HEADING, MATCH, NOTICE, PLAIN, Text};
+use super::terminal::{FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
 use crate::embed::{self, ModelFiles, Role, shelf};
 use crate::error::{Error, Result};
+use crate::ops::problems::{FindProblems, Problem, ProblemKind};
 use crate::ops::stats::{Stats, VaultStats};
 use crate::vault::settings::MachineSettings;
 use crate::vault::{Places, Scanner, Upward, Vault};
 use crate::{daemon, git};
+
+const MOST_OF_A_KIND: usize = 20;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
     /// False if any check failed. Warnings do not count.
     pub ok: bool,
     checks: Vec<Check>,
+    problems: Vec<Problem>,
     #[serde(skip_serializing_if = "Option::is_none")]
     logs: Option<PathBuf>,
 }
@@ -53,7 +57,7 @@ pub fn examine(given: Option<&Path>) -> Result<Report> {
     let places = Places::from_environment()?;
     let vault = Vault::locate(given, Upward::AnyVault, places.clone());
     let settings =
-        MachineSettings::load(&places).and_then(|_| vault.iter().try_for_each(|it| Scanner::new(it.root()).map(drop)));
+        MachineSettings::load(&places).and_then(|_| vault.iter().try_for_each(|it| Scanner::new(it).map(drop)));
     let mut checks = vec![
         Check::of("vault", State::Failed, vault.clone().map(|it| it.root().display().to_string())),
         Check::of("settings", State::Failed, settings.map(|()| "valid".into())),
@@ -69,14 +73,19 @@ pub fn examine(given: Option<&Path>) -> Result<Report> {
         ]),
         Err(error) => checks.push(Check::of("model", State::Failed, Err(error))),
     }
+    let mut problems = Vec::new();
     if let Ok(vault) = &vault {
-        match Session::new(vault.clone(), false, false).run(&Stats {}) {
-            Ok(stats) => checks.extend(of_index(&stats)),
+        let session = Session::new(vault.clone(), false, false);
+        match session.run(&Stats {}).and_then(|stats| Ok((stats, session.run(&FindProblems {})?))) {
+            Ok((stats, found)) => {
+                problems = found.problems;
+                checks.extend(of_index(&stats).into_iter().chain([of_notes(&problems)]));
+            }
             Err(error) => checks.push(Check::of("index", State::Failed, Err(error))),
         }
     }
     let logs = vault.ok().map(|vault| daemon::log::folder(&vault));
-    Ok(Report { ok: checks.iter().all(|check| check.state != State::Failed), checks, logs })
+    Ok(Report { ok: checks.iter().all(|check| check.state != State::Failed), checks, problems, logs })
 }
 
 fn of_index(stats: &VaultStats) -> [Check; 2] {
@@ -99,16 +108,32 @@ fn of_index(stats: &VaultStats) -> [Check; 2] {
         Err(Error::refused(counts, "Run `rootnote index` to finish them"))
     } else if let Some(next) = &stats.next_model {
         Err(Error::refused(format!("{counts}, but not by {}", next.name), "Run `rootnote embed --reembed` to switch"))
-    } else if stats.skipped.len() + stats.warnings.len() > 0 {
-        let noticed = format!("{counts}; {} files skipped, {} warnings", stats.skipped.len(), stats.warnings.len());
-        Err(Error::refused(noticed, "Run `rootnote status` to see which, and why"))
     } else {
         Ok(counts)
     };
     [Check::of("watcher", State::Warning, watcher), Check::of("index", State::Warning, index)]
 }
 
-pub fn render(out: &mut Text, report: &Report) {
+fn of_notes(problems: &[Problem]) -> Check {
+    let counts: Vec<_> =
+        by_kind(problems).map(|(name, group)| format!("{}: {}", name.to_lowercase(), group.len())).collect();
+    let found = Error::refused(counts.join(", "), "Mend them in the editor; each is listed with its place");
+    Check::of("notes", State::Warning, if problems.is_empty() { Ok("no problem found".into()) } else { Err(found) })
+}
+
+fn by_kind(problems: &[Problem]) -> impl Iterator<Item = (&'static str, &[Problem])> {
+    let name = |kind| match kind {
+        ProblemKind::ConflictMarkers => "Conflict markers",
+        ProblemKind::Skipped => "Skipped",
+        ProblemKind::FrontMatter => "Bad front matter",
+        ProblemKind::AmbiguousLink => "Ambiguous links",
+        ProblemKind::BrokenLink => "Broken links",
+        ProblemKind::MissingAttachment => "Missing attachments",
+    };
+    problems.chunk_by(|a, b| a.kind == b.kind).map(move |group| (name(group[0].kind), group))
+}
+
+pub fn render(out: &mut Text, report: &Report, lists_all: bool) {
     for check in &report.checks {
         let (style, word) = match check.state {
             State::Ok => (PLAIN, "ok"),
@@ -120,6 +145,16 @@ pub fn render(out: &mut Text, report: &Report) {
             .line(PLAIN, &check.detail);
         if let Some(next) = &check.next {
             out.line(PLAIN, format_args!("{:19}{next}", ""));
+        }
+    }
+    for (name, group) in by_kind(&report.problems) {
+        out.end_line().line(HEADING, format_args!("{name} ({})", group.len()));
+        let (shown, rest) = group.split_at(if lists_all { group.len() } else { group.len().min(MOST_OF_A_KIND) });
+        for Problem { path, line, message, .. } in shown {
+            out.add(PLAIN, "  ").add(PATH, format_args!("{path}:{line}")).line(PLAIN, format_args!("  {message}"));
+        }
+        if !rest.is_empty() {
+            out.line(FAINT, format_args!("  and {} more, which `rootnote doctor --all` lists", rest.len()));
         }
     }
     if let Some(logs) = &report.logs {

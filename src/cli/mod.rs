@@ -115,9 +115,9 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         }
         Command::Model(command) => model::run(command, json),
         Command::Eval(eval) => print(&eval.run(locate)?, json, eval::render),
-        Command::Doctor => {
+        Command::Doctor { all } => {
             let report = doctor::examine(vault.as_deref())?;
-            return print(&report, json, doctor::render).map(|()| report.ok);
+            return print(&report, json, |out, report| doctor::render(out, report, all)).map(|()| report.ok);
         }
         Command::Repos => session()?.show(&Repos {}, sync::repos),
         Command::Sync { paths, commit, resolve, dry_run } => {

@@ -115,7 +115,7 @@ pub fn note(out: &mut Text, read: &NoteText, is_whole: bool) {
     if let Some([first, _]) = read.lines {
         out.line(PATH, format_args!("{}:{first}", read.path));
     }
-    out.verbatim(&read.text);
+    out.note(&read.text);
     if read.lines.is_some() && !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         out.end_line();
     }
@@ -190,6 +190,7 @@ pub fn route(out: &mut Text, links: &NoteLinks) {
 
 pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
     let archived = if stats.archived > 0 { format!(", {} archived", stats.archived) } else { String::new() };
+    let canvases = if stats.canvases > 0 { format!("; canvases: {}", stats.canvases) } else { String::new() };
     let repositories = if stats.repos.is_empty() { "none in the vault".into() } else { stats.repos.join(", ") };
     let switch = stats.next_model.as_ref().map_or(String::new(), |next| match next.embedded {
         Some(done) => format!(", until {} has embedded all passages ({} so far)", next.name, count(done)),
@@ -197,7 +198,7 @@ pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
     });
     for (label, value) in [
         ("Vault", root.display().to_string()),
-        ("Notes", format!("{}{archived}", count(stats.notes))),
+        ("Notes", format!("{}{archived}{canvases}", count(stats.notes))),
         ("Passages", format!("{}, {} embedded", count(stats.passages), count(stats.embedded))),
         ("Model", format!("{}{switch}", stats.model.as_deref().unwrap_or("none yet"))),
         ("Links", count(stats.links).to_string()),

@@ -7,6 +7,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 
 use crate::error::{Error, Result};
+use crate::note::front_matter::line_ranges;
 
 pub const PLAIN: Style = Style::new();
 pub const PATH: Style = AnsiColor::Magenta.on_default();
@@ -45,14 +46,15 @@ impl Text {
         self.add(style, content).end_line()
     }
 
-    /// A note's own text, which a pipe gets byte for byte.
-    pub fn verbatim(&mut self, content: &str) {
-        if io::stdout().is_terminal() {
-            for line in content.lines() {
-                self.line(PLAIN, line);
-            }
-        } else {
-            self.text.push_str(content);
+    /// A note's own text. A pipe may end in a terminal too, so it differs only in keeping CRLF and a missing last line end.
+    pub fn note(&mut self, content: &str) {
+        let is_terminal = io::stdout().is_terminal();
+        for line in line_ranges(content, 0).map(|it| &content[it]) {
+            let bare = line.trim_end_matches(['\n', '\r']);
+            self.add(PLAIN, bare).text.push_str(match &line[bare.len()..] {
+                ending @ ("" | "\r\n") if !is_terminal => ending,
+                _ => "\n",
+            });
         }
     }
 
@@ -65,9 +67,14 @@ fn harmless(character: char) -> char {
     match character {
         '\t' => character,
         '\0'..='\u{1f}' => char::from_u32(0x2400 + u32::from(character)).unwrap_or(char::REPLACEMENT_CHARACTER),
-        _ if character.is_control() => char::REPLACEMENT_CHARACTER,
+        _ if is_obeyed(character) => char::REPLACEMENT_CHARACTER,
         _ => character,
     }
+}
+
+/// The two overrides of direction make a name read as another.
+fn is_obeyed(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{202d}' | '\u{202e}')
 }
 
 /// A reader that has closed the pipe has all that it wants, so that is no failure.
@@ -83,8 +90,8 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string(value)
         .map_err(|cause| Error::failed(format!("cannot write JSON: {cause}"), "Leave out --json"))?;
     // JSON escapes only the first 32 control characters, and terminals obey the later ones too.
-    let escape = |it: char| if it.is_control() { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() };
-    let json = if json.contains(char::is_control) { json.chars().map(escape).collect() } else { json };
+    let escape = |it: char| if is_obeyed(it) { format!("\\u{:04x}", u32::from(it)) } else { it.to_string() };
+    let json = if json.contains(is_obeyed) { json.chars().map(escape).collect() } else { json };
     print((json + "\n").as_bytes())
 }
 

@@ -82,6 +82,15 @@ impl Git {
         self
     }
 
+    /// One of Git's settings, for this command alone.
+    pub fn setting(self, key: &str, value: &str) -> Self {
+        // The person may pass settings of their own in the same way.
+        let count: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|it| it.parse().ok()).unwrap_or(0);
+        self.env("GIT_CONFIG_COUNT", (count + 1).to_string())
+            .env(&format!("GIT_CONFIG_KEY_{count}"), key)
+            .env(&format!("GIT_CONFIG_VALUE_{count}"), value)
+    }
+
     /// Runs it with `input` on stdin, and returns its stdout.
     pub fn run(self, input: &[u8]) -> Result<Vec<u8>> {
         self.run_from(io::Cursor::new(input.to_vec()))
@@ -112,7 +121,7 @@ impl Git {
             .join(" ");
         Err(Error::failed(
             format!("`{name}` failed: {}", names::shorten(&without_passwords(&said), 1_000)),
-            "Mend what it reports, then try again",
+            super::remedy(&said).unwrap_or("Mend what it reports, then try again"),
         ))
     }
 }

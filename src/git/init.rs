@@ -38,14 +38,15 @@ pub fn init(folder: &Path, places: Places) -> Result<Initialised> {
     let root = vault.root();
     // Both settings files are checked before anything is written.
     MachineSettings::load(vault.places())?;
-    Scanner::new(root)?;
+    Scanner::new(&vault)?;
 
+    super::cache_large_trees();
     let created_repository = !is_in_repository(root)?;
     let mut content = Vec::new();
     let mut own_files = Vec::new();
     if created_repository {
         Git::new(root, &["init", "--quiet"]).run(&[])?;
-        let found = Scanner::new(root)?.scan("", &mut |_| {})?;
+        let found = Scanner::new(&vault)?.scan("", &mut |_| {})?;
         let nested = nested_repositories(&found);
         ignore(root, IGNORED.iter().map(|&it| it.to_owned()).chain(nested.iter().map(|it| folder_pattern(it))))?;
         let is_ours = |file: &&Found| !names::ancestors(&file.path).any(|folder| nested.contains(&folder));
@@ -134,14 +135,15 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
     let repository = Repository::discover(root)?;
     super::Repo::open(super::Place::of(root, "").ok_or_else(super::no_repository)?)?.branch()?;
     Git::new(root, &["update-index", "--add", "-z", "--stdin"])
+        .setting("core.safecrlf", "false")
         .attended(super::Attendance::Watched)
         .run((paths.join("\0") + "\0").as_bytes())?;
     let mut arguments = vec!["commit", "--quiet", "--message", "Set up rootnote"];
     // Naming each path costs Git quadratic time, and is needless when nothing else is staged.
-    if repository.index()?.len() > paths.len() {
+    if repository.index().ok().is_none_or(|index| index.len() > paths.len()) {
         arguments.extend(["--only", "--"].into_iter().chain(paths.iter().map(String::as_str)));
     }
-    let mut commit = Git::new(root, &arguments);
+    let mut commit = Git::new(root, &arguments).setting("core.safecrlf", "false");
     for role in ["AUTHOR", "COMMITTER"] {
         if Git::new(root, &["var", &format!("GIT_{role}_IDENT")]).run(&[]).is_err() {
             commit = commit

@@ -209,6 +209,11 @@ impl Landing<'_> {
         self.stage.get(self.repo, path)
     }
 
+    /// Whether the index says that `path` is not checked out.
+    pub fn is_skipped(&self, path: &str) -> Result<bool> {
+        self.stage.is_skipped(self.repo, path)
+    }
+
     /// Moves the branch to `tip` unless it has moved meanwhile, and gives the index `entries`:
     /// each a path, its blob, and whether the folder's file is that blob.
     pub fn finish(mut self, tip: Oid, entries: &[(String, Option<Blob>, bool)]) -> Result<()> {

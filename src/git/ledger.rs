@@ -201,7 +201,7 @@ impl Ledger {
             .map(|(at, touch)| self.path_now(&touch.path, at))
     }
 
-    fn touches_from_newest(&self) -> impl Iterator<Item = (usize, &Touch)> {
+    pub fn touches_from_newest(&self) -> impl Iterator<Item = (usize, &Touch)> {
         self.entries.iter().enumerate().rev().flat_map(|(at, entry)| entry.touches.iter().map(move |touch| (at, touch)))
     }
 
@@ -282,9 +282,7 @@ fn read_batch(bytes: &[u8]) -> Option<(Batch<Vec<Entry>>, &[u8])> {
 fn touches(repo: &Repo, commit: Oid, message: &Message) -> Result<Vec<Touch>> {
     let parents = repo.parents(commit)?;
     let mut differences = repo.differences(parents.first().copied(), commit)?;
-    differences.retain(|it| {
-        (names::is_note(&it.path) || names::is_canvas(&it.path)) && it.old.or(it.new).is_some_and(|it| it.is_file())
-    });
+    differences.retain(|it| names::has_text(&it.path) && it.old.or(it.new).is_some_and(|it| it.is_file()));
     for &other in parents.iter().skip(1) {
         differences.retain(|it| repo.blob_at(Some(other), &it.path).is_ok_and(|theirs| theirs != it.new));
     }

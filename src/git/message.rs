@@ -167,6 +167,15 @@ mod tests {
         #![proptest_config(crate::testing::seeded(500))]
 
         #[test]
+        fn any_message_is_read_as_one_that_can_be_written_again(
+            text in "(\n|\r\n|\n\n|Rootnote-(Change|Note|Renames|Reverts|Confirms|Actor): |abcdef|#| -> | human|%[0-9a-f]{0,2}| |\\PC){0,16}",
+        ) {
+            let read = Message { subject: "Edit".into(), op: Some("edit".into()), ..Message::parse(&text) };
+            let again = Message::parse(&read.to_text());
+            prop_assert_eq!((again.change, again.notes.len(), again.reverts.len()), (read.change, read.notes.len(), read.reverts.len()));
+        }
+
+        #[test]
         fn no_text_adds_alters_or_hides_a_trailer(pieces in prop::collection::vec(prop::sample::select(
             &["\n", "\r", "\n\n", "\0", "---", "# ", " -> ", "%41", " ", "Rootnote-Reverts: abcdef", "x", "\u{2028}"][..]), 0..8),
         ) {

@@ -24,11 +24,36 @@ use crate::error::{Error, Result};
 
 impl From<git2::Error> for Error {
     fn from(cause: git2::Error) -> Self {
-        Self::failed(
-            format!("Git failed: {}", cause.message()),
-            "Run `git status` in the vault, and mend what it reports",
-        )
+        let next = match (cause.code(), cause.class()) {
+            (git2::ErrorCode::Locked, _) => "Wait for the Git command that holds the lock, then try again",
+            (git2::ErrorCode::NotFound, git2::ErrorClass::Odb) => {
+                "In a partial clone, run `git fetch --refetch --no-filter`; otherwise see what `git fsck` reports"
+            }
+            _ => remedy(cause.message()).unwrap_or("Run `git status` in the vault, and mend what it reports"),
+        };
+        Self::failed(format!("Git failed: {}", cause.message()), next)
     }
+}
+
+/// For what Git `said`, if that shows the cause.
+fn remedy(said: &str) -> Option<&'static str> {
+    let remedies = [
+        ("No space left", "Free some disk space, then try again"),
+        ("Read-only file system", "Make that file system writable, then try again"),
+        ("couldn't write", "The disk may be full. Free some disk space, then try again"),
+    ];
+    remedies.into_iter().find(|it| said.contains(it.0)).map(|it| it.1)
+}
+
+/// By default a folder of over a hundred notes is unpacked and hashed again for each of them that is looked up.
+#[allow(unsafe_code)]
+fn cache_large_trees() {
+    static ONCE: std::sync::Once = std::sync::Once::new();
+    // SAFETY: both set globals of libgit2, which only an open repository reads, and none is opened before this returns.
+    ONCE.call_once(|| unsafe {
+        let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 8 << 20);
+        let _ = git2::opts::set_cache_max_size(4 << 20);
+    });
 }
 
 /// Says whether Git is installed and the folder is in a repository that can take commits.

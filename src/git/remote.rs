@@ -41,6 +41,11 @@ impl Repo {
         })
     }
 
+    fn is_partial(&self) -> bool {
+        let packs = std::fs::read_dir(self.git.commondir().join("objects/pack")).into_iter().flatten().flatten();
+        packs.into_iter().any(|it| it.path().extension().is_some_and(|it| it == "promisor"))
+    }
+
     pub fn has_remote(&self) -> bool {
         self.git.remotes().is_ok_and(|it| !it.is_empty())
     }
@@ -110,6 +115,12 @@ impl Repo {
     /// Writes a bundle of every ref to `file`, and proves it by unpacking it. With `uncommitted`, that commit is
     /// the branch that a clone checks out. It is built in `scratch`, so that no branch is added here.
     pub fn bundle(&self, uncommitted: Option<Oid>, scratch: &Path, file: &Path) -> Result<()> {
+        if self.is_shallow() {
+            return Err(Error::refused(
+                "it is a shallow clone, and a bundle needs the whole history",
+                "Run `git fetch --unshallow`",
+            ));
+        }
         let [source, proof] = ["source", "proof"].map(|name| scratch.join(name));
         let mut options = git2::RepositoryInitOptions::new();
         options.bare(true).external_template(false).object_format(self.git.object_format());
@@ -139,11 +150,19 @@ impl Repo {
         Git::new(&source, &["bundle", "create", "--quiet", &file, "--all"])
             .env("GIT_DIR", ".")
             .attended(Attendance::Watched)
-            .run(&[])?;
+            .run(&[])
+            .map_err(|error| if self.is_partial() { lacks_history() } else { error })?;
         Git::new(&proof, &["fetch", "--quiet", "--no-auto-gc", &file, "refs/*:refs/*"])
             .env("GIT_DIR", ".")
             .attended(Attendance::Watched)
             .run(&[])
             .map(drop)
     }
+}
+
+fn lacks_history() -> Error {
+    Error::refused(
+        "it is a partial clone, and a bundle needs the whole history",
+        "Run `git fetch --refetch --no-filter`",
+    )
 }

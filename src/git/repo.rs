@@ -1,5 +1,6 @@
 //! One repository: its branch, and the content of its files as Git stores it and as the folder has it.
 
+use std::cell::OnceCell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,7 @@ pub struct Place {
     pub top: PathBuf,
     /// Its folder in the vault. Empty for the vault's own repository, and for one that encloses the vault.
     pub folder: String,
-    /// The vault's folder in it, if it encloses the vault.
+    /// The folder in it that is the vault, or that a symbolic link in the vault leads to.
     pub prefix: String,
 }
 
@@ -27,12 +28,18 @@ impl Place {
     /// The repository that holds the vault's folder `folder`, which need not exist yet.
     pub fn of(root: &Path, folder: &str) -> Option<Self> {
         let mut folders = std::iter::once(folder).chain(names::ancestors(folder)).filter(|it| !it.is_empty());
-        if let Some(nested) = folders.find(|it| root.join(it).join(".git").exists()) {
-            return Some(Self { top: root.join(nested), folder: nested.to_owned(), prefix: String::new() });
-        }
-        let top = root.ancestors().find(|it| it.join(".git").exists())?;
-        let prefix = root.strip_prefix(top).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
-        Some(Self { top: top.to_owned(), folder: String::new(), prefix })
+        let is_border = |it: &&str| root.join(it).join(".git").exists() || root.join(it).is_symlink();
+        let folder = folders.find(is_border).unwrap_or_default();
+        // What a link leads to is committed where it lies, since Git stores only the link.
+        let start = if folder.is_empty() { root.to_owned() } else { dunce::canonicalize(root.join(folder)).ok()? };
+        let top = start.ancestors().find(|it| it.join(".git").exists())?;
+        let prefix = start.strip_prefix(top).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
+        Some(Self { top: top.to_owned(), folder: folder.to_owned(), prefix })
+    }
+
+    /// Whether it is the vault's own or lies in it, and so holds nothing but the vault's files.
+    pub fn is_within(&self, root: &Path) -> bool {
+        self.top.starts_with(root)
     }
 
     /// The repository's own path for a vault path.
@@ -83,16 +90,19 @@ pub struct Repo {
     pub place: Place,
     /// The index as the last commit left it, which spares reading it again.
     pub(super) stage: std::cell::Cell<Option<Stage>>,
-    has_readable_index: std::cell::OnceCell<bool>,
+    has_readable_index: OnceCell<bool>,
+    has_includes_by_remote: OnceCell<bool>,
 }
 
 impl Repo {
     pub fn open(place: Place) -> Result<Self> {
+        super::cache_large_trees();
         Ok(Self {
             git: Repository::open(&place.top)?,
             place,
             stage: None.into(),
-            has_readable_index: Default::default(),
+            has_readable_index: OnceCell::new(),
+            has_includes_by_remote: OnceCell::new(),
         })
     }
 
@@ -180,11 +190,36 @@ impl Repo {
 
     fn read(&self, blob: Oid, path: &str, through_git: bool) -> Result<String> {
         let bytes = match through_git {
-            true => self.command(&["cat-file", "--filters", &format!("--path={path}"), &blob.to_string()]).run(&[])?,
-            false => self.git.find_blob(blob)?.content().to_vec(),
+            true => self.filtered(blob, path)?,
+            false => match self.git.find_blob(blob) {
+                // In a partial clone, `git` fetches what is missing.
+                Err(cause) if cause.code() == ErrorCode::NotFound => {
+                    self.command(&["cat-file", "blob", &blob.to_string()]).run(&[])?
+                }
+                found => found?.content().to_vec(),
+            },
         };
         String::from_utf8(bytes)
             .map_err(|_| Error::refused(format!("that version of {path} is not UTF-8 text"), "Get it with Git itself"))
+    }
+
+    /// Fails if the path has a filter that cannot give this blob's content.
+    pub fn try_filter(&self, blob: Oid, path: &str) -> Result<()> {
+        let is_filtered = self.needs_git(path).unwrap_or(false);
+        is_filtered.then(|| self.filtered(blob, path)).transpose().map(drop)
+    }
+
+    fn filtered(&self, blob: Oid, path: &str) -> Result<Vec<u8>> {
+        self.command(&["cat-file", "--filters", &format!("--path={path}"), &blob.to_string()]).run(&[])
+    }
+
+    /// Whether the index says that `path` is not checked out.
+    pub fn is_skipped(&self, path: &str) -> Result<bool> {
+        Ok(self.command(&["ls-files", "-t", "--", path]).run(&[])?.starts_with(b"S "))
+    }
+
+    pub fn is_shallow(&self) -> bool {
+        self.git.is_shallow()
     }
 
     /// Has Git write these files from the index into the folder.
@@ -228,7 +263,12 @@ impl Repo {
         // Only these two can make the stored bytes differ, and the filtering writer costs a temporary file.
         let may_convert = content.contains(&b'\r') || memchr::memmem::find(content, b"$Id").is_some();
         if self.needs_git(path)? || (may_convert && !self.has_readable_index()) {
-            let id = self.command(&["hash-object", "-w", "--stdin", &format!("--path={path}")]).run(content)?;
+            let mut command = self.command(&["hash-object", "-w", "--stdin", &format!("--path={path}")]);
+            // Otherwise, a filter that fails has Git store the text as it is.
+            if let Some(filter) = self.git.get_attr(Path::new(path), "filter", AttrCheckFlags::FILE_THEN_INDEX)? {
+                command = command.setting(&format!("filter.{filter}.required"), "true");
+            }
+            let id = command.run(content)?;
             return self.parse_id(String::from_utf8_lossy(&id).trim());
         }
         if !may_convert {
@@ -283,11 +323,30 @@ impl Repo {
     }
 
     pub fn setting(&self, key: &str) -> Option<String> {
-        self.git.config().and_then(|it| it.get_string(key)).ok().filter(|it| !it.is_empty())
+        let value = match self.has_includes_by_remote() {
+            true => self
+                .command(&["config", "--get", key])
+                .run(&[])
+                .ok()
+                .map(|it| String::from_utf8_lossy(it.trim_ascii()).into()),
+            false => self.git.config().and_then(|it| it.get_string(key)).ok(),
+        };
+        value.filter(|it| !it.is_empty())
     }
 
     pub fn is_set(&self, key: &str) -> bool {
-        self.git.config().and_then(|it| it.get_bool(key)).unwrap_or(false)
+        match self.has_includes_by_remote() {
+            true => {
+                self.command(&["config", "--type=bool", "--get", key]).run(&[]).is_ok_and(|it| it.starts_with(b"true"))
+            }
+            false => self.git.config().and_then(|it| it.get_bool(key)).unwrap_or(false),
+        }
+    }
+
+    /// People choose their address and signing key by the remote in this way, which libgit2 does not follow.
+    fn has_includes_by_remote(&self) -> bool {
+        let has_any = |config: git2::Config| Ok(config.entries(Some("^includeif\\.hasconfig:"))?.next().is_some());
+        *self.has_includes_by_remote.get_or_init(|| self.git.config().and_then(has_any).unwrap_or(false))
     }
 
     /// The files that differ between two commits.

@@ -20,7 +20,7 @@ const MANY_COMMITS: usize = 200;
 
 pub struct Repos {
     vault: Vault,
-    opened: Mutex<HashMap<PathBuf, Arc<Shared>>>,
+    opened: Mutex<HashMap<String, Arc<Shared>>>,
 }
 
 /// One repository. Each kind of work has a handle of its own, so that a search never waits for a commit.
@@ -53,17 +53,25 @@ impl Repos {
 
     /// Like [`Repos::holding`], with a refusal if there is none.
     pub fn owner(&self, path: &str) -> Result<Arc<Shared>> {
-        self.holding(path).ok_or_else(no_repository)
+        let linked = |link: &str| {
+            let message =
+                format!("{link} is a symbolic link to a folder in no Git repository, so its notes have no history");
+            Error::refused(message, "Run `git init` in that folder")
+        };
+        let link = || names::ancestors(path).find(|it| self.vault.root().join(it).is_symlink());
+        self.holding(path).ok_or_else(|| link().map_or_else(no_repository, linked))
     }
 
     /// The repository that holds the vault's folder `folder`.
     pub fn at(&self, folder: &str) -> Option<Arc<Shared>> {
         let place = Place::of(self.vault.root(), folder)?;
-        let identity = identity_of(&place.top.join(".git"));
+        // Deepening a shallow clone changes its history with no new commit.
+        let depth = std::fs::read(place.top.join(".git/shallow")).map_or(0, |it| xxhash_rust::xxh3::xxh3_64(&it));
+        let identity = identity_of(&place.top.join(".git")).map(|it| it ^ depth);
         let mut opened = self.opened.lock();
-        let known = opened.get(&place.top).filter(|it| it.identity == identity).cloned();
+        let known = opened.get(&place.folder).filter(|it| it.identity == identity && it.place == place).cloned();
         Some(known.unwrap_or_else(|| {
-            let name = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(place.folder.as_bytes()));
+            let name = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(place.folder.as_bytes()) ^ depth);
             let ledger_file = self.vault.cache_folder().join("history").join(name);
             let shared = Arc::new(Shared {
                 place,
@@ -72,7 +80,7 @@ impl Repos {
                 for_writing: Mutex::default(),
                 ledgers: Default::default(),
             });
-            opened.insert(shared.place.top.clone(), Arc::clone(&shared));
+            opened.insert(shared.place.folder.clone(), Arc::clone(&shared));
             shared
         }))
     }

@@ -3,7 +3,7 @@
 //! libgit2 locks only while it writes. So a private copy is edited, and moved into place while we hold `index.lock`.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,9 @@ use crate::vault::Stamp;
 
 /// Starts a lock file of ours, and is followed by the branch that we meant to move.
 const OWNER_MARK: &str = "rootnote ";
+
+/// The flag of an entry that is not checked out, or whose file Git is told to overlook.
+const SKIP_WORKTREE: u16 = 1 << 14;
 
 /// In rootnote's folder, the commit that the branch was last to be moved to.
 pub const TARGET: &str = "target";
@@ -29,9 +32,9 @@ impl IndexLock {
         clear_our_stale_locks(repo)?;
         loop {
             // It appears with its content, so that one left by a crash is always known for ours.
-            let mut staged = tempfile::NamedTempFile::new_in(repo.scratch()?).cannot("create", &file)?;
-            staged.write_all(format!("{OWNER_MARK}{branch}").as_bytes()).cannot("create", &file)?;
-            match staged.persist_noclobber(&file).map_err(|it| it.error) {
+            let staged = repo.scratch()?.join("next-lock");
+            fs::write(&staged, format!("{OWNER_MARK}{branch}")).cannot("create", &file)?;
+            match crate::system::files::rename_without_replacing(&staged, &file) {
                 Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && Instant::now() < deadline => {
                     std::thread::sleep(Duration::from_millis(10))
                 }
@@ -117,30 +120,49 @@ impl Stage {
         Ok(entry.map(|it| Blob { id: it.id, mode: it.mode }))
     }
 
+    pub fn is_skipped(&self, repo: &Repo, path: &str) -> Result<bool> {
+        let Some(index) = &self.index else { return repo.is_skipped(path) };
+        Ok(index.get_path(Path::new(path), 0).is_some_and(|it| it.flags_extended & SKIP_WORKTREE != 0))
+    }
+
     /// Writes the copy with these entries. Where the folder's file is known to be that blob, Git is told so.
     pub fn prepare(&mut self, repo: &Repo, updates: &[(String, Option<Blob>, bool)]) -> Result<()> {
+        let mut skipped = Vec::new();
+        for (path, ..) in updates.iter().filter(|it| it.1.is_some()) {
+            skipped.extend(self.is_skipped(repo, path)?.then_some(path.as_str()));
+        }
+        skipped.sort_unstable();
         let Some(index) = &mut self.index else {
             let none = Blob { id: git2::Oid::from_bytes(&vec![0; repo.git.blob(b"")?.as_bytes().len()])?, mode: 0 };
             let lines: String = updates
                 .iter()
                 .map(|(path, blob, _)| format!("{:o} {}\t{path}\0", blob.unwrap_or(none).mode, blob.unwrap_or(none).id))
                 .collect();
-            return repo
-                .command(&["update-index", "-z", "--index-info"])
-                .env("GIT_INDEX_FILE", &self.copy)
-                .run(lines.as_bytes())
-                .map(drop);
+            // Git would not update a path in a folder that a sparse index has as one entry.
+            let update = |arguments: &[&str], input: String| {
+                repo.command(&[&["update-index", "-z"], arguments].concat())
+                    .env("GIT_INDEX_FILE", &self.copy)
+                    .setting("index.sparse", "false")
+                    .run(input.as_bytes())
+                    .map(drop)
+            };
+            update(&["--index-info"], lines)?;
+            return if skipped.is_empty() {
+                Ok(())
+            } else {
+                update(&["--skip-worktree", "--stdin"], skipped.join("\0") + "\0")
+            };
         };
         // Removals go first, since a folder may take a file's name.
         for (path, blob, is_on_disk) in
             updates.iter().filter(|it| it.1.is_none()).chain(updates.iter().filter(|it| it.1.is_some()))
         {
             match blob {
-                Some(blob) => index.add(&entry(
-                    path,
-                    *blob,
-                    repo.place.top.join(path).symlink_metadata().ok().filter(|_| *is_on_disk),
-                ))?,
+                Some(blob) => {
+                    let metadata = repo.place.top.join(path).symlink_metadata().ok().filter(|_| *is_on_disk);
+                    let flags_extended = skipped.binary_search(&path.as_str()).map_or(0, |_| SKIP_WORKTREE);
+                    index.add(&IndexEntry { flags_extended, ..entry(path, *blob, metadata) })?;
+                }
                 None => index.remove_path(Path::new(path))?,
             }
         }

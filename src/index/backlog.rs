@@ -14,7 +14,7 @@ use super::vectors::{VectorKey, key_of};
 use super::{Index, Progress, Stage, Vectors};
 use crate::embed::{Model, Vector};
 use crate::error::{Error, Result};
-use crate::note::Note;
+use crate::note::Content;
 use crate::system;
 
 /// Up to this many passages are embedded on the spot, by the session that answers queries.
@@ -210,9 +210,11 @@ impl Shared {
 
     /// Each distinct text of these notes that has no vector. A note that cannot be read is left to the next refresh.
     fn unembedded_passages(&self, paths: impl Iterator<Item = String>) -> impl Iterator<Item = (VectorKey, String)> {
-        let texts_of = |path: String| -> Vec<String> {
+        let app = self.index.snapshot().map(|it| it.catalog.app).unwrap_or_default();
+        let texts_of = move |path: String| -> Vec<String> {
             let Ok(text) = self.index.vault.read(&path) else { return Vec::new() };
-            let note = Note::parse(&path, &text);
+            let content = Content::of(&path, text);
+            let note = content.parse(app, &path);
             note.readings(&note.passages()).into_iter().map(|it| it.prose).collect()
         };
         let mut seen = HashSet::default();

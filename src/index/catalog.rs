@@ -13,9 +13,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::lmdb::{Access, Postcard, Store, Table};
 use crate::error::{Error, Result};
-use crate::note::resolve::{self, Files, Resolved};
+use crate::note::resolve::{self, Files, KeyKind, Resolved};
 use crate::note::sections::Qualifier;
-use crate::note::{LinkStyle, Note, Passage, Section, Version, Warning};
+use crate::note::{App, LinkStyle, Note, Passage, Section, Version, Warning};
 use crate::vault::{FileKind, Stamp};
 
 /// A small number that stands for a path until the file is removed.
@@ -33,12 +33,20 @@ pub struct FileRecord {
     pub indexed_in: u32,
 }
 
+impl FileRecord {
+    pub fn is_searched_canvas(&self) -> bool {
+        self.kind == FileKind::Note && crate::note::names::is_canvas(&self.path)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NoteRecord {
     pub title: String,
     pub aliases: Vec<String>,
     pub description: Option<String>,
     pub warnings: Vec<Warning>,
+    /// What else links can call it.
+    pub other_names: Vec<String>,
 }
 
 /// What a hit needs of its note, without parsing it.
@@ -56,13 +64,20 @@ pub struct SectionRecord {
     pub qualifier: Qualifier,
 }
 
-/// The first of a note's links to one target.
+/// A note's links to one target.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LinkRecord {
     pub target: String,
     pub style: LinkStyle,
     pub line: u32,
     pub field: Option<String>,
+    pub later_lines: Vec<u32>,
+}
+
+impl LinkRecord {
+    pub fn lines(&self) -> impl Iterator<Item = u32> {
+        [self.line].into_iter().chain(self.later_lines.iter().copied())
+    }
 }
 
 /// All that the catalog holds of a note's content.
@@ -120,25 +135,19 @@ pub struct Catalog {
     notes: Table<U32<BE>, Postcard<NoteRecord>>,
     outlines: Table<U32<BE>, Postcard<Outline>>,
     links: Table<U32<BE>, Postcard<Vec<LinkRecord>>>,
-    /// From the hash of a file's name key or path key, and its id, to its path.
+    /// From the hash of each key of a file, and its id, to its path.
     names: Table<Bytes, Str>,
-    /// The hash of a link's name key, and the id of the note that holds the link.
+    /// The hash of a link's mention key, and the id of the note that holds the link.
     mentions: Table<Bytes, Unit>,
-}
-
-/// Keeps the kinds of key in `names` apart.
-#[derive(Clone, Copy)]
-enum KeyKind {
-    Name,
-    Path,
-    /// All repositories share one key.
-    Repository,
 }
 
 /// A hash and a file's id.
 type Key = [u8; 12];
 
 const GENERATION: &str = "generation";
+const APP: &str = "app";
+/// All repositories share one key in `names`.
+const REPOSITORY: [u8; 8] = [0; 8];
 
 impl Catalog {
     pub fn open(folder: &Path, access: Access) -> Result<Self> {
@@ -158,17 +167,24 @@ impl Catalog {
     }
 
     pub fn view(&self) -> Result<CatalogView<'_>> {
-        Ok(CatalogView { tables: self, txn: self.store.env.read_txn()?, failure: RefCell::new(None) })
+        let txn = self.store.env.read_txn()?;
+        let app = self.counters.remap_data_type::<Postcard<App>>().get(&txn, APP)?.unwrap_or_default();
+        Ok(CatalogView { tables: self, txn, app, failure: RefCell::new(None) })
     }
 
-    pub fn edit(&self) -> Result<CatalogEdit<'_>> {
-        Ok(CatalogEdit { tables: self, txn: self.store.env.write_txn()?, names: Vec::new(), mentions: Vec::new() })
+    /// `app` is the one that the stored notes were read for, unless the edit clears them.
+    pub fn edit(&self, app: App) -> Result<CatalogEdit<'_>> {
+        let mut txn = self.store.env.write_txn()?;
+        self.counters.remap_data_type::<Postcard<App>>().put(&mut txn, APP, &app)?;
+        Ok(CatalogEdit { tables: self, txn, app, names: Vec::new(), mentions: Vec::new() })
     }
 }
 
 pub struct CatalogView<'a> {
     tables: &'a Catalog,
     txn: RoTxn<'a, WithoutTls>,
+    /// The one that the notes were read for.
+    pub app: App,
     /// Resolving is pure and cannot fail, so a failed look-up waits here until it returns.
     failure: RefCell<Option<Error>>,
 }
@@ -212,16 +228,23 @@ impl CatalogView<'_> {
         Ok(self.tables.links.get(&self.txn, &id)?.unwrap_or_default())
     }
 
-    /// The notes with a link that has this file's name. Not all of those need lead to it.
-    pub fn mentions(&self, path: &str) -> Result<Vec<FileId>> {
-        let entries = self.tables.mentions.prefix_iter(&self.txn, &hash(&resolve::name_key(path), KeyKind::Name))?;
-        entries.map(|entry| id_in(entry?.0)).collect()
+    /// The notes with a link under any of these [mention keys](resolve::mention_keys), each once.
+    pub fn filed_under(&self, keys: &[String]) -> Result<Vec<FileId>> {
+        let mut notes = Vec::new();
+        for key in keys {
+            for entry in self.tables.mentions.prefix_iter(&self.txn, &hash(key, KeyKind::Name))? {
+                notes.push(id_in(entry?.0)?);
+            }
+        }
+        notes.sort_unstable();
+        notes.dedup();
+        Ok(notes)
     }
 
     /// The folders that are repositories, in order. The vault's own is the empty one.
     pub fn repositories(&self) -> Result<Vec<&str>> {
         let mut folders: Vec<_> =
-            self.look_up("", KeyKind::Repository).iter().map(|it| crate::note::names::folder(it.path)).collect();
+            self.look_up(REPOSITORY).iter().map(|it| crate::note::names::folder(it.path)).collect();
         folders.sort_unstable();
         self.failure.take().map_or(Ok(folders), Err)
     }
@@ -231,9 +254,9 @@ impl CatalogView<'_> {
         self.failure.take().map_or(Ok(resolved), Err)
     }
 
-    fn look_up(&self, key: &str, kind: KeyKind) -> Vec<FileRef<'_>> {
+    fn look_up(&self, hash: [u8; 8]) -> Vec<FileRef<'_>> {
         let read = || -> Result<Vec<_>> {
-            let entries = self.tables.names.prefix_iter(&self.txn, &hash(key, kind))?;
+            let entries = self.tables.names.prefix_iter(&self.txn, &hash)?;
             entries
                 .map(|entry| entry.map_err(Error::from).and_then(|(key, path)| Ok(FileRef { path, id: id_in(key)? })))
                 .collect()
@@ -248,18 +271,19 @@ impl CatalogView<'_> {
 impl<'a> Files for &'a CatalogView<'_> {
     type File = FileRef<'a>;
 
-    fn named(&self, key: &str) -> Vec<FileRef<'a>> {
-        self.look_up(key, KeyKind::Name)
+    fn app(&self) -> App {
+        self.app
     }
 
-    fn at(&self, key: &str) -> Vec<FileRef<'a>> {
-        self.look_up(key, KeyKind::Path)
+    fn with(&self, kind: KeyKind, key: &str) -> Vec<FileRef<'a>> {
+        self.look_up(hash(key, kind))
     }
 }
 
 pub struct CatalogEdit<'a> {
     tables: &'a Catalog,
     txn: RwTxn<'a>,
+    app: App,
     /// Hashed keys wait for the commit, since LMDB fills its pages only when keys come in order.
     names: Vec<(Key, String)>,
     mentions: Vec<Key>,
@@ -283,12 +307,13 @@ impl CatalogEdit<'_> {
 
     /// Any removal of this file comes first.
     pub fn insert(&mut self, id: FileId, file: &FileRecord, parsed: Option<&Parsed>) -> Result<()> {
-        let Self { tables, txn, names, mentions } = self;
+        let Self { tables, txn, app, names, mentions } = self;
+        let other_names = parsed.map_or(&[][..], |it| &it.note.other_names);
         tables.files.put(txn, &id, file)?;
         match file.kind {
             FileKind::Skipped(_) => {}
-            FileKind::Repository => names.push((with_id(hash("", KeyKind::Repository), id), file.path.clone())),
-            _ => names.extend(name_keys(&file.path, id).map(|key| (key, file.path.clone()))),
+            FileKind::Repository => names.push((with_id(REPOSITORY, id), file.path.clone())),
+            _ => names.extend(keys(*app, &file.path, other_names, id).map(|key| (key, file.path.clone()))),
         }
         let Some(Parsed { note, outline, links }) = parsed else { return Ok(()) };
         tables.notes.put(txn, &id, note)?;
@@ -296,7 +321,7 @@ impl CatalogEdit<'_> {
         if !links.is_empty() {
             tables.links.put(txn, &id, links)?;
         }
-        mentions.extend(links.iter().map(|link| mention_key(link, id)));
+        mentions.extend(links.iter().map(|link| mention_key(*app, link, id)));
         Ok(())
     }
 
@@ -307,11 +332,12 @@ impl CatalogEdit<'_> {
     }
 
     pub fn remove(&mut self, id: FileId, path: &str) -> Result<()> {
-        let Self { tables, txn, .. } = self;
+        let Self { tables, txn, app, .. } = self;
+        let other_names = tables.notes.get(txn, &id)?.map(|it| it.other_names).unwrap_or_default();
         for link in tables.links.get(txn, &id)?.unwrap_or_default() {
-            tables.mentions.delete(txn, &mention_key(&link, id))?;
+            tables.mentions.delete(txn, &mention_key(*app, &link, id))?;
         }
-        for key in name_keys(path, id).into_iter().chain([with_id(hash("", KeyKind::Repository), id)]) {
+        for key in keys(*app, path, &other_names, id).chain([with_id(REPOSITORY, id)]) {
             tables.names.delete(txn, &key)?;
         }
         tables.files.delete(txn, &id)?;
@@ -348,11 +374,10 @@ fn id_in(key: &[u8]) -> Result<FileId> {
     present(key.last_chunk().copied().map(FileId::from_be_bytes))
 }
 
-fn name_keys(path: &str, id: FileId) -> [Key; 2] {
-    [hash(&resolve::name_key(path), KeyKind::Name), hash(&resolve::path_key(path), KeyKind::Path)]
-        .map(|it| with_id(it, id))
+fn keys(app: App, path: &str, other_names: &[String], id: FileId) -> impl Iterator<Item = Key> + use<> {
+    resolve::keys(app, path, other_names).into_iter().map(move |(kind, key)| with_id(hash(&key, kind), id))
 }
 
-fn mention_key(link: &LinkRecord, source: FileId) -> Key {
-    with_id(hash(&resolve::name_key(link.target.trim_end_matches('/')), KeyKind::Name), source)
+fn mention_key(app: App, link: &LinkRecord, source: FileId) -> Key {
+    with_id(hash(&resolve::mention_key(app, &link.target, link.style), KeyKind::Name), source)
 }

@@ -27,27 +27,42 @@ impl CatalogView<'_> {
 
     /// The first link in the note `source` that leads to `target`.
     pub fn link_between(&self, source: FileId, target: FileRef<'_>) -> Result<Option<LinkRecord>> {
-        let (path, name) = (self.path(source)?, resolve::name_key(target.path));
+        self.first_link(source, target, &self.mention_keys(target)?)
+    }
+
+    /// The other notes that link to `target`, by path.
+    pub fn incoming(&self, target: FileRef<'_>) -> Result<Vec<(FileRef<'_>, LinkRecord)>> {
+        let (keys, mut incoming) = (self.mention_keys(target)?, Vec::new());
+        for id in self.filed_under(&keys)?.into_iter().filter(|&id| id != target.id) {
+            if let Some(link) = self.first_link(id, target, &keys)? {
+                incoming.push((FileRef { path: self.path(id)?, id }, link));
+            }
+        }
+        incoming.sort_by_key(|it| it.0);
+        Ok(incoming)
+    }
+
+    /// The notes with a link that has one of this file's names. Not all of those need lead to it.
+    pub fn mentions(&self, file: FileRef<'_>) -> Result<Vec<FileId>> {
+        self.filed_under(&self.mention_keys(file)?)
+    }
+
+    /// Sorted.
+    fn mention_keys(&self, file: FileRef<'_>) -> Result<Vec<String>> {
+        let note = if self.app.is_logseq() { self.note(file.id)? } else { None };
+        Ok(resolve::mention_keys(self.app, file.path, &note.map(|it| it.other_names).unwrap_or_default()))
+    }
+
+    fn first_link(&self, source: FileId, target: FileRef<'_>, keys: &[String]) -> Result<Option<LinkRecord>> {
+        let path = self.path(source)?;
         for link in self.links(source)? {
-            if resolve::name_key(link.target.trim_end_matches('/')) == name
+            if keys.binary_search(&resolve::mention_key(self.app, &link.target, link.style)).is_ok()
                 && self.resolve(&link.target, link.style, path)?.is_some_and(|it| it.file.id == target.id)
             {
                 return Ok(Some(link));
             }
         }
         Ok(None)
-    }
-
-    /// The other notes that link to `target`, by path.
-    pub fn incoming(&self, target: FileRef<'_>) -> Result<Vec<(FileRef<'_>, LinkRecord)>> {
-        let mut incoming = Vec::new();
-        for id in self.mentions(target.path)?.into_iter().filter(|&id| id != target.id) {
-            if let Some(link) = self.link_between(id, target)? {
-                incoming.push((FileRef { path: self.path(id)?, id }, link));
-            }
-        }
-        incoming.sort_by_key(|it| it.0);
-        Ok(incoming)
     }
 }
 
@@ -153,12 +168,7 @@ pub struct Step {
 
 /// The name of the note that an unresolved link asks for. A missing picture is not one.
 fn wanted_note(target: &str, source: &str) -> Option<String> {
-    const ATTACHMENTS: [&str; 22] = [
-        "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "bmp", "pdf", "mp3", "wav", "m4a", "ogg", "flac", "mp4",
-        "mov", "mkv", "webm", "canvas", "base", "zip", "yml",
-    ];
-    let extension = target.rsplit_once('.').map_or("", |it| it.1);
-    if ATTACHMENTS.iter().any(|it| extension.eq_ignore_ascii_case(it)) {
+    if names::is_attachment(target) || target.starts_with("((") {
         return None;
     }
     let path = if target.starts_with('.') {

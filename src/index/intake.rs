@@ -3,13 +3,13 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 
 use super::Index;
 use super::catalog::{FileId, FileRecord, LinkRecord, NoteRecord, Outline, Parsed};
 use super::text::{NewSegment, SegmentBuilder};
 use crate::error::Result;
-use crate::note::{Note, Passage, Version, names};
+use crate::note::{App, Content, Note, Passage, Version, logseq, names};
 use crate::vault::{FileKind, Found};
 
 /// Fewer notes than this are not worth a thread.
@@ -38,6 +38,7 @@ type Batch<'a> = Vec<(&'a Job, Outcome)>;
 /// Runs the jobs, hands each outcome to `record` on this thread, and returns the segments with the new passages.
 pub fn run<'a>(
     index: &Index,
+    app: App,
     jobs: &'a [Job],
     generation: u32,
     mut record: impl FnMut(&Job, Outcome) -> Result<()>,
@@ -48,7 +49,7 @@ pub fn run<'a>(
         while let Some(batch) =
             jobs.chunks(BATCH).nth(next.fetch_add(1, Ordering::Relaxed)).filter(|_| !index.is_closing())
         {
-            let outcomes = batch.iter().map(|job| Ok((job, take_in(index, job, generation, &mut builder)?)));
+            let outcomes = batch.iter().map(|job| Ok((job, take_in(index, app, job, generation, &mut builder)?)));
             deliver(outcomes.collect::<Result<_>>()?)?;
         }
         builder.finish()
@@ -73,14 +74,14 @@ pub fn run<'a>(
     })
 }
 
-fn take_in(index: &Index, job: &Job, generation: u32, builder: &mut SegmentBuilder<'_>) -> Result<Outcome> {
+fn take_in(index: &Index, app: App, job: &Job, generation: u32, builder: &mut SegmentBuilder<'_>) -> Result<Outcome> {
     let Found { path, kind, stamp } = job.found.clone();
     let mut file =
         FileRecord { path, kind, stamp, is_settled: job.is_settled, version: Version::default(), indexed_in: 0 };
-    let mut text = None;
+    let mut content = None;
     if file.kind == FileKind::Note {
         match index.vault.read(&file.path) {
-            Ok(read) => file.version = Version::of(text.insert(read).as_bytes()),
+            Ok(read) => file.version = content.insert(Content::of(&file.path, read)).version,
             Err(_) if matches!(index.vault.root().join(&file.path).try_exists(), Ok(false)) => {
                 return Ok(Outcome::Gone);
             }
@@ -90,11 +91,11 @@ fn take_in(index: &Index, job: &Job, generation: u32, builder: &mut SegmentBuild
     if let Some(before) = job.before.as_ref().filter(|it| it.kind == file.kind && it.version == file.version) {
         return Ok(Outcome::Same(FileRecord { indexed_in: before.indexed_in, ..file }));
     }
-    let Some(text) = text else { return Ok(Outcome::Changed(file, None)) };
+    let Some(content) = content else { return Ok(Outcome::Changed(file, None)) };
 
     // A fault in the parser must cost one note, not the vault.
     let parsed = std::panic::catch_unwind(|| {
-        let note = Note::parse(&file.path, &text);
+        let note = content.parse(app, &file.path);
         let passages = note.passages();
         (super::text::Entry::of(&file.path, file.version, &note, &passages), records(&note, &passages))
     });
@@ -108,23 +109,28 @@ fn take_in(index: &Index, job: &Job, generation: u32, builder: &mut SegmentBuild
 }
 
 fn records(note: &Note<'_>, passages: &[Passage]) -> Parsed {
-    let mut seen = HashSet::default();
-    let distinct =
-        note.links.iter().filter(|it| !it.target.is_empty() && seen.insert((&it.target, it.style, &it.field)));
-    let links = distinct.map(|link| LinkRecord {
-        target: link.target.clone(),
-        style: link.style,
-        line: note.lines.number(link.range.start),
-        field: link.field.clone(),
-    });
+    let (mut links, mut places) = (Vec::<LinkRecord>::new(), HashMap::default());
+    for link in note.links.iter().filter(|it| !it.target.is_empty()) {
+        let line = note.lines.number(link.range.start);
+        let place = *places.entry((&link.target, link.style, &link.field)).or_insert(links.len());
+        match links.get_mut(place) {
+            Some(known) if *known.later_lines.last().unwrap_or(&known.line) < line => known.later_lines.push(line),
+            Some(_) => {}
+            None => {
+                let (target, field) = (link.target.clone(), link.field.clone());
+                links.push(LinkRecord { target, style: link.style, line, field, later_lines: Vec::new() });
+            }
+        }
+    }
     Parsed {
         note: NoteRecord {
             title: note.title.clone(),
             aliases: note.fields.aliases(),
-            description: note.fields.text("description").map(|it| names::shorten(&it, names::LONGEST_NAME)),
+            description: note.fields.description().map(|it| names::shorten(&it, names::LONGEST_NAME)),
             warnings: note.warnings.clone(),
+            other_names: if note.app.is_logseq() { logseq::other_names(note) } else { Vec::new() },
         },
         outline: Outline::of(note, passages),
-        links: links.collect(),
+        links,
     }
 }

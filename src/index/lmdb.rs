@@ -97,8 +97,8 @@ impl From<heed::Error> for Error {
         match cause {
             // LMDB reports a short write, which is how a full disk first shows, as a plain I/O error.
             heed::Error::Io(cause) if cause.raw_os_error() == Some(5) => Self::failed(
-                format!("cannot write the index: {cause}"),
-                "Check that the disk is not full, then try again",
+                format!("cannot write the index, since its disk is full or failing: {cause}"),
+                "Free some disk space, then try again",
             ),
             heed::Error::Io(cause) => Self::io("use the index", &cause),
             heed::Error::Mdb(heed::MdbError::MapFull | heed::MdbError::ReadersFull) | heed::Error::EnvAlreadyOpened => {

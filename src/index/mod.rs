@@ -37,10 +37,11 @@ pub use self::vectors::{Placement, VectorView, Vectors, inner_product, keys_of};
 use self::watcher::Watcher;
 use self::writer::Writer;
 use crate::error::{ErrorKind, IoContext, Result};
+use crate::note::Content;
 use crate::vault::{Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
-const FINGERPRINT: &str = "keywords-3";
+const FINGERPRINT: &str = "keywords-4";
 
 /// A refresh of more files than this may take longer than an impatient caller waits.
 const MOST_FILES_IN_LINE: usize = 1_000;
@@ -236,6 +237,11 @@ impl Published {
 impl Snapshot<'_> {
     pub fn text(&self) -> &TextView {
         &self.published.text
+    }
+
+    /// The note or canvas at `path` as it is now.
+    pub fn content(&self, path: &str) -> Result<Content> {
+        Ok(Content::of(path, self.vault.read(path)?))
     }
 
     /// Every link resolved. It is worked out on first use, and kept until the vault changes.

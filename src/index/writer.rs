@@ -13,7 +13,7 @@ use super::text::TextWriter;
 use super::watcher::{Changes, Watcher};
 use super::{Index, Published, keyword_folder, seal};
 use crate::error::{Error, Result};
-use crate::note::names;
+use crate::note::{App, names};
 use crate::vault::{FILES_PER_TASK, FileKind, Found, Scanner};
 
 /// A refresh of more notes than this is an import, and waits its turn to be embedded.
@@ -29,11 +29,12 @@ pub struct Writer {
     free_ids: Vec<FileId>,
     next_id: FileId,
     generation: u32,
+    app: App,
     /// `None` until a scan of everything has succeeded.
     scanner: Option<Scanner>,
     text: Option<TextWriter>,
     watcher: Watcher,
-    /// The notes with hard links, which are looked at whatever the watcher says.
+    /// Notes with hard links, and symbolic links, which are looked at whatever the watcher says.
     unwatchable: BTreeSet<String>,
     /// What the last look found, and when it began.
     pending: Option<(Plan, SystemTime)>,
@@ -60,6 +61,7 @@ impl Writer {
             free_ids,
             next_id,
             generation: catalog.generation()?,
+            app: catalog.app,
             scanner: None,
             text: None,
             watcher: Watcher::off("no daemon is running"),
@@ -147,8 +149,11 @@ impl Writer {
     fn plan(&mut self, index: &Index, changes: Changes) -> Result<Plan> {
         let (mut scanner, changes) = match self.scanner.take().filter(|scanner| !scanner.is_outdated()) {
             Some(scanner) => (scanner, changes),
-            None => (Scanner::new(index.vault.root())?, Changes::Everything),
+            None => (Scanner::new(&index.vault)?, Changes::Everything),
         };
+        if std::mem::replace(&mut self.app, scanner.app) != scanner.app && !self.known.is_empty() {
+            self.forget_everything();
+        }
         let roots = match changes {
             Changes::Paths(mut paths) if !paths.contains("") => {
                 paths.append(&mut self.unwatchable);
@@ -162,6 +167,7 @@ impl Writer {
         for root in roots {
             let seen = SystemTime::now();
             let found = scanner.scan(&root, &mut |folder| self.watcher.enter(folder))?;
+            self.unwatchable.extend(scanner.take_symlinks());
             let linked = found.iter().filter(|file| file.stamp.has_other_names && file.kind == FileKind::Note);
             self.unwatchable.extend(linked.map(|file| file.path.clone()));
             let known = &self.known;
@@ -222,7 +228,8 @@ impl Writer {
             index.notes_read.store(0, Ordering::Relaxed);
             index.notes_to_read.store(jobs.len(), Ordering::Relaxed);
         }
-        let segments = intake::run(index, &jobs, generation, |job, outcome| self.record(&mut update, job, outcome))?;
+        let segments =
+            intake::run(index, self.app, &jobs, generation, |job, outcome| self.record(&mut update, job, outcome))?;
         if index.is_closing() {
             return Err(Error::interrupted());
         }
@@ -291,7 +298,7 @@ impl Writer {
         if std::mem::take(&mut self.is_sealed) {
             seal::break_open(&keyword_folder(&update.index.vault))?;
         }
-        let edit = update.edit.take().map_or_else(|| update.index.catalog.edit(), Ok)?;
+        let edit = update.edit.take().map_or_else(|| update.index.catalog.edit(self.app), Ok)?;
         Ok(update.edit.insert(edit))
     }
 

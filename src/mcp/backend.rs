@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, ModelFiles, Unavailable};
 use crate::error::Result;
+use crate::git::message::one_line;
 use crate::ops::index::Prepare;
 use crate::ops::{Caller, Entry, Operation, Patience, Request};
 use crate::vault::{Places, Upward, Vault};
@@ -79,7 +80,7 @@ impl Backend {
         self.model_changed.notify_all();
         let prepared = Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, None));
         if let Some(error) = prepared.err().filter(|it| it.kind != crate::ErrorKind::Interrupted) {
-            eprintln!("rootnote: {}. {}", error.message, error.next);
+            eprintln!("rootnote: {}", one_line(&format!("{}. {}", error.message, error.next)));
         }
     }
 }

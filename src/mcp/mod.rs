@@ -1,6 +1,7 @@
 //! The Model Context Protocol over stdio, in both of its eras. Tools come from the table of operations.
 
 mod backend;
+mod output;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,7 +35,7 @@ pub fn serve(vault: Option<PathBuf>, is_read_only: bool, offers_sync: bool) -> R
     let runtime = runtime.map_err(|cause| Error::io("start the server", &cause))?;
     let served = runtime.block_on(async {
         match (Server { backend: Arc::clone(&backend), is_read_only, offers_sync })
-            .serve(rmcp::transport::stdio())
+            .serve((tokio::io::stdin(), output::Output(tokio::io::stdout())))
             .await
         {
             Ok(running) => running.waiting().await.map(drop).map_err(|cause| cause.to_string()),

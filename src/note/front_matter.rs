@@ -1,31 +1,52 @@
-//! The YAML block at the start of a note, and the fields in it that have a meaning.
+//! The YAML block at the start of a note. What is wrong with one field costs no other.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use jiff::civil::Date;
+use regex::{Captures, Regex};
 use serde_json::{Map, Value};
 use serde_saphyr::DuplicateKeyPolicy;
 
-use super::{Lines, Warning};
+use super::edit::with_line_ends;
+use super::templates::PLACEHOLDER;
+use super::{Fields, Lines, Warning, payloads};
 
 const LARGEST_BLOCK: usize = 1 << 20;
 const DEEPEST_NESTING: usize = 200;
+/// Invalid front matter is read again field by field, up to this many.
+const MOST_SALVAGED: usize = 200;
+
+static KEY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^("[^"]*"|'[^']*'|[^\s#:>|*`\[-][^:\r\n]{0,100}):(?:\s|$)"#).expect("the pattern is valid")
+});
 
 /// Where the front matter lies. Without any, `yaml` is empty and `body_start` is just past the BOM.
 pub struct Block {
     /// The text between the fences.
     pub yaml: Range<usize>,
     pub body_start: usize,
+    /// Whether the body opens with a fence and a field, and no fence follows.
+    pub is_unclosed: bool,
+}
+
+impl Block {
+    pub fn none(body_start: usize) -> Self {
+        Self { yaml: body_start..body_start, body_start, is_unclosed: false }
+    }
 }
 
 pub fn locate(text: &str) -> Block {
     let start = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-    let mut lines = line_ranges(text, start);
+    let mut lines = line_ranges(text, start).skip_while(|line| text[line.clone()].trim_ascii().is_empty());
     let is_fence = |line: &Range<usize>| text[line.clone()].trim_ascii_end() == "---";
-    let fences = lines.next().filter(is_fence).and_then(|open| Some((open, lines.find(is_fence)?)));
-    match fences {
-        Some((open, close)) => Block { yaml: open.end..close.start, body_start: close.end },
-        None => Block { yaml: start..start, body_start: start },
+    let Some(open) = lines.next().filter(is_fence) else { return Block::none(start) };
+    let has_field = || KEY.is_match(&text[open.end..]);
+    match lines.find(is_fence) {
+        // After blank lines, a fence is more often a rule.
+        Some(close) if open.start == start || has_field() => {
+            Block { yaml: open.end..close.start, body_start: close.end, is_unclosed: false }
+        }
+        _ => Block { is_unclosed: has_field(), ..Block::none(start) },
     }
 }
 
@@ -43,120 +64,101 @@ pub fn line_ranges(text: &str, mut start: usize) -> impl Iterator<Item = Range<u
     })
 }
 
-/// A note's properties in file order. Keys are looked up in any letter case.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Fields(pub Map<String, Value>);
-
-impl Fields {
-    pub(super) fn read(text: &str, block: &Block, lines: &Lines, warnings: &mut Vec<Warning>) -> Self {
-        let yaml = &text[block.yaml.clone()];
-        let first_line = lines.number(block.yaml.start);
-        let mut warn = |line: u32, message: String| {
-            warnings.push(Warning { line: first_line + line.saturating_sub(1), message });
-        };
-        if yaml.len() > LARGEST_BLOCK {
-            warn(1, "the front matter is over the limit of 1 MB, so its fields are ignored".into());
-            return Self::default();
+/// Reads the fields. If the block holds prose, as between two rules, it is made to end there.
+pub(super) fn read(text: &str, block: &mut Block, lines: &Lines, warnings: &mut Vec<Warning>) -> Fields {
+    let first_line = lines.number(block.yaml.start);
+    let mut warn = |line: u32, message: String| warnings.push(Warning::of_front_matter(line, message));
+    if block.is_unclosed {
+        warn(first_line, "the front matter has no closing `---` line, so it is read as text".into());
+    } else if first_line > 2 {
+        warn(1, "blank lines stand before the front matter, so Obsidian will not see it".into());
+    }
+    let yaml = payloads::without_base64(&text[block.yaml.clone()]);
+    if yaml.len() > LARGEST_BLOCK {
+        warn(first_line, "the front matter is over the limit of 1 MB, so its fields are ignored".into());
+        return Fields::default();
+    }
+    let fields = match parse_mended(&yaml) {
+        Ok(Value::Null) => Map::new(),
+        Ok(Value::Object(fields)) => fields,
+        Err(error) if is_over_budget(&error) => {
+            let limits = "the limit of 200 levels, or that on values and aliases";
+            warn(first_line, format!("the front matter is past {limits}, so its fields are ignored"));
+            Map::new()
         }
-        let value = parse_yaml(yaml, DuplicateKeyPolicy::Error).or_else(|error| {
-            let line = error.location().map_or(1, |at| at.line() as u32);
-            let lenient = parse_yaml(yaml, DuplicateKeyPolicy::LastWins);
-            let effect = if lenient.is_ok() { "the last value counts" } else { "its fields are ignored" };
+        Ok(_) => {
+            warn(first_line, "the front matter is not a list of `key: value` lines, so it is read as text".into());
+            salvage(text, block)
+        }
+        Err(error) => {
+            let line = first_line + error.location().map_or(0, |at| at.line().saturating_sub(1) as u32);
+            let (cause, is_repeat) = (error.to_string(), error.to_string().contains("DuplicateKeyPolicy"));
             // The parser's own position counts from the fence, and would contradict ours.
-            let cause = error.to_string();
             let cause = cause.split(" at line ").next().unwrap_or_default();
             let cause = cause.split(", set DuplicateKeyPolicy").next().unwrap_or_default();
+            let effect = if is_repeat { "the last value counts" } else { "that part is read as text" };
             warn(line, format!("the front matter is not valid YAML ({cause}), so {effect}"));
-            lenient
-        });
-        let fields = match value {
-            Ok(Value::Object(map)) => Self(map),
-            Ok(Value::Null) | Err(_) => Self::default(),
-            Ok(_) => {
-                warn(1, "the front matter is not a list of `key: value` lines, so it has no fields".into());
-                Self::default()
-            }
-        };
-        if let Some(value) = fields.text("stale_after").filter(|it| parse_date(it).is_none()) {
-            warn(1, format!("stale_after is \"{value}\", which is not a date such as 2031-04-09"));
+            salvage(text, block)
         }
-        fields
-    }
-
-    pub fn get(&self, key: &str) -> Option<&Value> {
-        let in_any_case = || self.0.iter().find(|it| it.0.eq_ignore_ascii_case(key)).map(|it| it.1);
-        self.0.get(key).or_else(in_any_case)
-    }
-
-    /// The field's value, or its first item, unless that is blank.
-    pub fn text(&self, key: &str) -> Option<String> {
-        scalars(self.get(key)?).into_iter().next()
-    }
-
-    /// The items of a list field. One string is split at commas, as older Obsidian versions did.
-    pub fn list(&self, key: &str) -> Vec<String> {
-        match self.get(key) {
-            Some(Value::String(items)) => {
-                items.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
-            }
-            Some(value) => scalars(value),
-            None => Vec::new(),
-        }
-    }
-
-    pub fn aliases(&self) -> Vec<String> {
-        [self.list("aliases"), self.list("alias")].concat()
-    }
-
-    /// Any value but a plain "no" archives a note, so that a date can say when.
-    pub fn archived(&self) -> bool {
-        let is_no = |value: &str| ["false", "no", "off", "0"].iter().any(|no| value.eq_ignore_ascii_case(no));
-        self.text("archived").is_some_and(|value| !is_no(&value))
-    }
-
-    pub fn stale_after(&self) -> Option<Date> {
-        parse_date(&self.text("stale_after")?)
-    }
-
-    /// Every value as text under its key; a nested key is joined to its parent's by a dot.
-    pub fn flattened(&self) -> Vec<(String, String)> {
-        let mut flat = Vec::new();
-        let mut pending: Vec<_> = self.0.iter().rev().map(|(key, value)| (key.clone(), value)).collect();
-        while let Some((key, value)) = pending.pop() {
-            match value {
-                Value::Object(map) => {
-                    pending.extend(map.iter().rev().map(|(inner, it)| (format!("{key}.{inner}"), it)));
-                }
-                Value::Array(items) => pending.extend(items.iter().rev().map(|it| (key.clone(), it))),
-                _ => flat.extend(scalars(value).pop().map(|text| (key, text))),
-            }
-        }
-        flat
-    }
+    };
+    let fields = Fields(fields);
+    note_flaws(text, &block.yaml, &fields, &mut |at, message| warn(lines.number(at), message));
+    fields
 }
 
-/// Reads a date that starts with its year, with `-`, `/` or `.` between the parts and any time after it.
-/// Other orders are ambiguous, and give `None`.
-pub fn parse_date(text: &str) -> Option<Date> {
-    let day = text.split(['T', ' ']).next()?;
-    let mut parts = day.split(['-', '/', '.']);
-    let year = parts.next().filter(|year| year.len() == 4)?.parse().ok()?;
-    let date = Date::new(year, parts.next()?.parse().ok()?, parts.next()?.parse().ok()?).ok()?;
-    parts.next().is_none().then_some(date)
-}
-
-/// `None` unless the YAML is valid in every way, as it must be to be edited.
+/// `None` unless the YAML is valid in every way, as it must be to be edited. Tabs and placeholders are let pass.
 pub fn parse_value(yaml: &str) -> Option<Value> {
-    parse_yaml(yaml, DuplicateKeyPolicy::Error).ok().filter(|_| yaml.len() <= LARGEST_BLOCK)
+    (yaml.len() <= LARGEST_BLOCK).then(|| parse_mended(yaml).ok())?
 }
 
-fn parse_yaml(yaml: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Value, serde_saphyr::Error> {
+/// `yaml` with a space for each tab that indents, which YAML forbids. Beside spaces, a tab's width would be a guess.
+pub fn without_tabs(yaml: &str) -> String {
+    if line_ranges(yaml, 0).any(|line| yaml[line].starts_with(' ')) {
+        return yaml.to_owned();
+    }
+    let untab =
+        |line: &str| " ".repeat(line.len() - line.trim_start_matches('\t').len()) + line.trim_start_matches('\t');
+    line_ranges(yaml, 0).map(|line| untab(&yaml[line])).collect()
+}
+
+fn parse_mended(yaml: &str) -> Result<Value, serde_saphyr::Error> {
+    parse_yaml(yaml).or_else(|error| {
+        let mut placeholders = Vec::new();
+        let stand_in = |found: &Captures<'_>| {
+            placeholders.push(with_line_ends(&found[0], "\n"));
+            format!("\u{e000}{}\u{e001}", placeholders.len() - 1)
+        };
+        let mended = without_tabs(&PLACEHOLDER.replace_all(yaml, stand_in));
+        if mended == yaml {
+            return Err(error);
+        }
+        let mut value = parse_yaml(&mended)?;
+        restore(&mut value, &placeholders);
+        Ok(value)
+    })
+}
+
+fn restore(value: &mut Value, placeholders: &[String]) {
+    static STAND_IN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("\u{e000}([0-9]+)\u{e001}").expect("the pattern is valid"));
+    let written = |found: &Captures<'_>| found[1].parse().ok().and_then(|at: usize| placeholders.get(at)).cloned();
+    match value {
+        Value::String(text) => {
+            *text = STAND_IN.replace_all(text, |it: &Captures<'_>| written(it).unwrap_or_default()).into()
+        }
+        Value::Array(items) => items.iter_mut().for_each(|it| restore(it, placeholders)),
+        Value::Object(fields) => fields.values_mut().for_each(|it| restore(it, placeholders)),
+        _ => {}
+    }
+}
+
+fn parse_yaml(yaml: &str) -> Result<Value, serde_saphyr::Error> {
     if yaml.trim().is_empty() {
         return Ok(Value::Null);
     }
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_depth: DEEPEST_NESTING, max_nodes: 250_000 },
-        duplicate_keys: duplicate_keys,
+        duplicate_keys: DuplicateKeyPolicy::Error,
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
@@ -165,11 +167,71 @@ fn parse_yaml(yaml: &str, duplicate_keys: DuplicateKeyPolicy) -> Result<Value, s
     serde_saphyr::from_str_with_options(yaml, options)
 }
 
-fn scalars(value: &Value) -> Vec<String> {
-    match value {
-        Value::Array(items) => items.iter().flat_map(scalars).collect(),
-        Value::String(text) if !text.trim().is_empty() => vec![text.trim().to_owned()],
-        Value::Bool(_) | Value::Number(_) => vec![value.to_string()],
-        _ => Vec::new(),
+fn is_over_budget(error: &serde_saphyr::Error) -> bool {
+    let cause = error.to_string();
+    error.budget_breach().is_some()
+        || ["alias replay", "alias expansion", "recursion limit"].iter().any(|it| cause.contains(it))
+}
+
+/// Reads each field by itself, and one that is not valid as the text that it is.
+fn salvage(text: &str, block: &mut Block) -> Map<String, Value> {
+    let mut entries: Vec<Range<usize>> = Vec::new();
+    let mut may_be_prose = true;
+    for line in line_ranges(&text[..block.yaml.end], block.yaml.start) {
+        let written = &text[line.clone()];
+        if written.trim().is_empty() || written.starts_with('#') {
+            may_be_prose = true;
+            continue;
+        }
+        match entries.last_mut() {
+            _ if KEY.is_match(written) => entries.push(line),
+            Some(last) if !may_be_prose || written.starts_with([' ', '\t', '-']) => last.end = line.end,
+            last => {
+                let end = last.map_or(block.yaml.start, |it| it.end);
+                (block.yaml.end, block.body_start) = (end, end);
+                break;
+            }
+        }
+        may_be_prose = false;
+    }
+    let field = |entry: Range<usize>| {
+        let written = payloads::without_base64(&text[entry]);
+        if let Ok(Value::Object(fields)) = parse_mended(&written) {
+            return fields.into_iter().next();
+        }
+        let key = KEY.captures(&written)?;
+        Some((
+            key[1].trim_matches(['"', '\'', ' ']).to_owned(),
+            as_text(&with_line_ends(written[key[0].len()..].trim(), "\n")),
+        ))
+    };
+    entries.into_iter().take(MOST_SALVAGED).filter_map(field).collect()
+}
+
+/// A list stays one.
+fn as_text(written: &str) -> Value {
+    let item = |it: &str| Value::from(it.trim().trim_start_matches("- ").trim_matches(['"', '\'']));
+    match written.strip_prefix('[').filter(|it| !it.starts_with('[')) {
+        Some(items) => items.strip_suffix(']').unwrap_or(items).split(',').map(item).collect(),
+        None if written.starts_with("- ") => written.lines().filter(|it| !it.is_empty()).map(item).collect(),
+        None => written.into(),
+    }
+}
+
+/// Tells `warn` where valid YAML does not say what its author will have meant.
+fn note_flaws(text: &str, yaml: &Range<usize>, fields: &Fields, warn: &mut dyn FnMut(usize, String)) {
+    const MOST_FLAWS: usize = 20;
+    static HASH_TAG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?mRi)^tags?:(?:[ \t]+|(?:\s*-[^\r\n]*)*?\s*-[ \t]+)(#[^\s#]+)").expect("the pattern is valid")
+    });
+    let written = &text[yaml.clone()];
+    for (key, message) in fields.flaws().into_iter().take(MOST_FLAWS) {
+        let key = format!("{}:", key.rsplit('.').next().unwrap_or(&key));
+        let line = line_ranges(written, 0).find(|line| written[line.clone()].trim_start().starts_with(&key));
+        warn(yaml.start + line.map_or(0, |it| it.start), message);
+    }
+    if let Some(tag) = written.contains('#').then(|| HASH_TAG.captures(written)?.get(1)).flatten() {
+        let message = format!("{} is a comment to YAML, so it is no tag; leave out the #", tag.as_str());
+        warn(yaml.start + tag.start(), message);
     }
 }

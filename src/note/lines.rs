@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 /// Where each line starts. LF, CRLF and a lone CR all end a line, as they do in Markdown.
+#[derive(Clone)]
 pub struct Lines {
     starts: Vec<usize>,
     len: usize,
@@ -14,6 +15,11 @@ impl Lines {
         let ends = memchr::memchr2_iter(b'\n', b'\r', bytes)
             .filter(|&at| bytes[at] == b'\n' || bytes.get(at + 1) != Some(&b'\n'));
         Self { starts: std::iter::once(0).chain(ends.map(|at| at + 1)).collect(), len: text.len() }
+    }
+
+    /// For a text of `len` bytes that stands for another file's lines. Those that it leaves out are empty.
+    pub(super) fn starting_at(starts: Vec<usize>, len: usize) -> Self {
+        Self { starts, len }
     }
 
     /// The line that holds `offset`, counted from 1.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
-use super::{Fields, covers};
+use super::inline_fields::InlineField;
+use super::{App, Fields, covers};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LinkStyle {
@@ -22,7 +23,7 @@ pub struct Link {
     pub subpath: Option<String>,
     pub style: LinkStyle,
     pub embed: bool,
-    /// The field that holds the link, if it is in the front matter.
+    /// The field that holds the link, in the front matter or as `key:: value`.
     pub field: Option<String>,
     pub range: Range<usize>,
     /// Where the path is written. `None` if YAML escapes keep it from being located.
@@ -30,38 +31,58 @@ pub struct Link {
 }
 
 impl Link {
+    pub(super) fn to(target: String, style: LinkStyle, range: Range<usize>) -> Self {
+        Self { target, subpath: None, style, embed: false, field: None, range, path_range: None }
+    }
+
     pub(super) fn markdown(url: &str, range: Range<usize>, embed: bool) -> Option<Self> {
         if url.is_empty() || is_external(url) {
             return None;
         }
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
         let (path, subpath) = split_subpath(url);
-        let (target, subpath) = (decode(path), subpath.map(decode));
-        Some(Self { target, subpath, style: LinkStyle::Markdown, embed, field: None, range, path_range: None })
+        let path = path.split_at(query_start(path).unwrap_or(path.len())).0;
+        Some(Self { subpath: subpath.map(decode), embed, ..Self::to(decode(path), LinkStyle::Markdown, range) })
     }
 
     /// Reads the wikilink whose brackets span `range`.
-    fn wiki(text: &str, mut range: Range<usize>) -> Option<Self> {
-        let inner = &text[range.start + 2..range.end - 2];
-        let address = inner.split_once('|').map_or(inner, |(it, _)| it.strip_suffix('\\').unwrap_or(it));
-        let (path, subpath) = split_subpath(address);
-        let path_start = range.start + 2 + path.len() - path.trim_start().len();
-        let target = path.trim();
+    fn wiki(app: App, text: &str, mut range: Range<usize>) -> Option<Self> {
+        let (inner, end) = (&text[range.start + 2..range.end - 2], range.end - 2);
+        let (start, address) = match (app, inner.split_once('|')) {
+            // Dendron has the label first, and may name the vault.
+            (App::Dendron, labelled) => {
+                let address = labelled.map_or(inner, |it| it.1).trim_start();
+                let address = address.strip_prefix("dendron://").unwrap_or(address);
+                (end - address.len(), address)
+            }
+            (App::Logseq(_), _) | (_, None) => (range.start + 2, inner),
+            (_, Some((address, _))) => (range.start + 2, address.strip_suffix('\\').unwrap_or(address)),
+        };
+        // A page in Logseq can be called "C#".
+        let (path, subpath) = if app.is_logseq() { (address, None) } else { split_subpath(address) };
+        let (path_start, target) = (start + path.len() - path.trim_start().len(), path.trim());
         if target.is_empty() && subpath.is_none() {
             return None;
         }
         let embed = text[..range.start].ends_with('!');
         range.start -= usize::from(embed);
         Some(Self {
-            target: target.to_owned(),
             subpath: subpath.map(|it| it.trim().to_owned()),
-            style: LinkStyle::Wiki,
             embed,
-            field: None,
-            range,
             path_range: Some(path_start..path_start + target.len()),
+            ..Self::to(target.to_owned(), LinkStyle::Wiki, range)
         })
     }
+}
+
+/// Where the `?view=2` of an address begins. A bare `?` is part of a file's name.
+fn query_start(path: &str) -> Option<usize> {
+    path.find('?').filter(|&at| path[at..].contains('='))
+}
+
+/// Logseq labels a link as `[label]([[page]])`, and what is inside counts.
+pub(super) fn is_logseq_address(url: &str) -> bool {
+    url.starts_with("[[") || url.starts_with("((")
 }
 
 pub fn is_external(url: &str) -> bool {
@@ -77,7 +98,7 @@ pub fn split_subpath(address: &str) -> (&str, Option<&str>) {
 }
 
 /// The wikilinks after `start`. One stays on its line and ends at `]]`; of nested ones the inner counts.
-pub fn wikilinks(text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<Link> {
+pub fn wikilinks(app: App, text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<Link> {
     let bytes = text.as_bytes();
     let mut links = Vec::new();
     let mut open = None;
@@ -89,28 +110,22 @@ pub fn wikilinks(text: &str, start: usize, opaque: &[Range<usize>]) -> Vec<Link>
             // `[[1]](url)` is a Markdown link whose label has brackets.
             let is_label = bytes[at + 2..].starts_with(b"(http");
             let open = open.take().filter(on_one_line).filter(|_| !is_label);
-            links.extend(open.and_then(|open| Link::wiki(text, open..at + 2)));
+            links.extend(open.and_then(|open| Link::wiki(app, text, open..at + 2)));
         }
     }
     links
 }
 
 /// The links in field values: wikilinks anywhere in one, and a Markdown link that is a whole value.
-pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Link> {
+pub fn in_fields(app: App, text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Link> {
     let mut links = Vec::new();
     if !text[yaml.clone()].contains('[') {
         return links;
     }
-    // A template's `{{date}}` keeps the fields from being read, and its links should still count.
-    if fields.0.is_empty() {
-        let is_quoted = |link: &Link| text[..link.range.start].ends_with(['"', '\'']);
-        let quoted = wikilinks(&text[..yaml.end], yaml.start, &[]).into_iter().filter(is_quoted);
-        return quoted.map(|link| Link { field: Some("front matter".into()), ..link }).collect();
-    }
     // Values come in file order, so each link is looked for after the one before it.
     let mut searched = yaml.start;
     for (key, value) in fields.flattened() {
-        for mut link in wikilinks(&value, 0, &[]).into_iter().chain(whole_markdown_link(&value)) {
+        for mut link in wikilinks(app, &value, 0, &[]).into_iter().chain(whole_markdown_link(&value)) {
             let written = &value[link.range.clone()];
             // In single quotes, YAML doubles an apostrophe.
             let spellings = [written.to_owned(), written.replace('\'', "''")];
@@ -130,6 +145,14 @@ pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Link> 
         }
     }
     links
+}
+
+/// Gives each of `links` that stands in one of `fields` its key.
+pub(super) fn name_inline_fields(text: &str, links: &mut [Link], fields: &[InlineField]) {
+    for link in links.iter_mut().filter(|it| it.field.is_none()) {
+        let around = fields.get(fields.partition_point(|it| it.value.end <= link.range.start));
+        link.field = around.filter(|it| it.value.start <= link.range.start).map(|it| text[it.key.clone()].to_owned());
+    }
 }
 
 fn whole_markdown_link(value: &str) -> Option<Link> {
@@ -159,5 +182,6 @@ pub fn destination_path(text: &str, range: Range<usize>) -> Range<usize> {
         }
         depth < 0
     });
-    start..length.map_or(range.end, |length| start + length)
+    let end = length.map_or(range.end, |length| start + length);
+    start..query_start(&text[start..end]).map_or(end, |at| start + at)
 }

@@ -6,16 +6,20 @@ use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+use comrak::arena_tree::NodeEdge;
 use comrak::nodes::{LineColumn, NodeLink, NodeValue};
 use comrak::{Arena, Node, Options};
 
 use super::links::{self, Link};
 use super::sections::Heading;
 use super::wording::Audience;
-use super::{BlockId, Lines, names};
+use super::{App, BlockId, Lines, logseq, names, templates};
 
 /// Some inputs have taken comrak quadratic time.
 const PARSE_DEADLINE: Duration = Duration::from_secs(10);
+/// Each takes some 250 bytes, and a note of nothing but markup would have one for every byte or two.
+const MOST_NODES: usize = 1_000_000;
+const DEEPEST_NESTING: usize = 200;
 
 /// Code blocks in these languages hold writing, so their meaning counts.
 const PROSE_LANGUAGES: [&str; 6] = ["", "text", "txt", "plaintext", "md", "markdown"];
@@ -46,39 +50,72 @@ pub struct Body {
     pub opaque: Vec<Range<usize>>,
     /// What is kept from the model, and who may still see it.
     pub hidden: Vec<(Range<usize>, Audience)>,
+    /// Where it could not be parsed, and why.
+    pub flaw: Option<(usize, &'static str)>,
 }
 
 impl Body {
-    pub fn plain(payloads: &[Range<usize>]) -> Self {
+    fn plain(payloads: &[Range<usize>]) -> Self {
         let hidden = payloads.iter().map(|it| (it.clone(), Audience::Nobody)).collect();
         Self { opaque: payloads.to_vec(), hidden, ..Self::default() }
     }
+
+    fn add_code(&mut self, code: Vec<Range<usize>>) {
+        self.links.retain(|link| !super::covers(&code, link.range.start));
+        self.hidden.extend(code.iter().map(|it| (it.clone(), Audience::Keywords)));
+        self.opaque = merged([std::mem::take(&mut self.opaque), code].concat());
+    }
 }
 
-/// Reads the body that begins at `start`. Gives `None` if that takes too long.
-pub fn read(text: &str, start: usize, payloads: &[Range<usize>]) -> Option<Body> {
-    let source = Source::new(text, start, payloads);
-    let arena = Arena::new();
-    let deadline = Instant::now() + PARSE_DEADLINE;
-    let root = comrak::try_parse_document(&arena, &source.parsed, &OPTIONS, &|| Instant::now() > deadline).ok()?;
+/// Reads the body that begins at `start`.
+pub fn read(app: App, text: &str, start: usize, payloads: &[Range<usize>]) -> Body {
+    let indentation = if app.is_logseq() { logseq::indentation(text, start) } else { Vec::new() };
+    let mut body = parse(&Source::new(text, start, &merged([payloads, &indentation].concat())), payloads)
+        .unwrap_or_else(|| {
+            let flaw =
+                "the Markdown is past the limit of a million elements or ten seconds, so it is read as plain text";
+            Body { flaw: Some((start, flaw)), ..Body::plain(payloads) }
+        });
+    body.add_code(if app.is_logseq() { logseq::code_blocks(text, start) } else { Vec::new() });
+    body.add_code(templates::commands(text, start, &body.opaque));
+    body
+}
 
-    let mut reader =
-        Reader { source: &source, body: Body::plain(payloads), defined: HashMap::new(), references: Vec::new() };
-    root.descendants().for_each(|node| reader.visit(node));
+fn parse(source: &Source<'_>, payloads: &[Range<usize>]) -> Option<Body> {
+    let (arena, deadline) = (Arena::new(), Instant::now() + PARSE_DEADLINE);
+    let is_too_much = || arena.len() > MOST_NODES || Instant::now() > deadline;
+    let root = comrak::try_parse_document(&arena, &source.parsed, &OPTIONS, &is_too_much).ok()?;
+
+    let mut reader = Reader { source, body: Body::plain(payloads), defined: HashMap::new(), references: Vec::new() };
+    let mut depth = 0;
+    for edge in root.traverse() {
+        match edge {
+            NodeEdge::Start(node) => {
+                depth += 1;
+                reader.visit(node, depth);
+            }
+            NodeEdge::End(_) => depth -= 1,
+        }
+    }
     let Reader { mut body, defined, references, .. } = reader;
     for (link, url) in references {
         body.links[link].path_range = defined.get(&url).cloned();
     }
-    body.opaque.sort_by_key(|range| range.start);
-    body.opaque.dedup_by(|next, kept| {
+    Some(body)
+}
+
+/// Sorted and disjoint.
+fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
         let overlaps = next.start < kept.end;
         kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
         overlaps
     });
-    Some(body)
+    ranges
 }
 
-/// The body without its payloads, and the way back from there to offsets in the file.
+/// The body without what comrak is not to see, and the way back from there to offsets in the file.
 struct Source<'a> {
     text: &'a str,
     parsed: Cow<'a, str>,
@@ -88,13 +125,13 @@ struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    fn new(text: &'a str, start: usize, payloads: &[Range<usize>]) -> Self {
-        let mut parsed = Cow::Borrowed(&text[start..payloads.first().map_or(text.len(), |it| it.start)]);
+    fn new(text: &'a str, start: usize, left_out: &[Range<usize>]) -> Self {
+        let mut parsed = Cow::Borrowed(&text[start..left_out.first().map_or(text.len(), |it| it.start)]);
         let mut shifts = vec![(0, start)];
-        for (at, payload) in payloads.iter().enumerate() {
-            shifts.push((parsed.len(), payload.end - parsed.len()));
-            let next = payloads.get(at + 1).map_or(text.len(), |it| it.start);
-            parsed.to_mut().push_str(&text[payload.end..next]);
+        for (at, gap) in left_out.iter().enumerate() {
+            shifts.push((parsed.len(), gap.end - parsed.len()));
+            let next = left_out.get(at + 1).map_or(text.len(), |it| it.start);
+            parsed.to_mut().push_str(&text[gap.end..next]);
         }
         Self { text, lines: Lines::of(&parsed), parsed, shifts }
     }
@@ -114,7 +151,10 @@ impl<'a> Source<'a> {
     fn whole_lines(&self, node: Node<'_>) -> Range<usize> {
         let position = node.data().sourcepos;
         let lines = self.lines.range([position.start.line as u32, position.end.line as u32]);
-        self.in_file(lines.start)..self.in_file(lines.end)
+        // The indentation of either line may have been left out.
+        let line_start = |at: usize| self.text[..self.in_file(at)].trim_end_matches([' ', '\t']).len();
+        let is_last = lines.end == self.parsed.len();
+        line_start(lines.start)..if is_last { self.text.len() } else { line_start(lines.end) }
     }
 }
 
@@ -128,8 +168,11 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn visit(&mut self, node: Node<'_>) {
+    fn visit(&mut self, node: Node<'_>, depth: usize) {
         let source = self.source;
+        if depth > DEEPEST_NESTING / 2 && !matches!(node.data().value, NodeValue::Text(_)) && self.body.flaw.is_none() {
+            self.check_nesting(node, depth);
+        }
         match &node.data().value {
             // A heading inside a list or quote belongs to that block, and moves with it.
             NodeValue::Heading(heading) if node.parent().is_some_and(|it| it.parent().is_none()) => {
@@ -175,6 +218,20 @@ impl Reader<'_> {
         }
     }
 
+    /// comrak nests lists only half as deep as the limit, and leaves the markers of the rest in their text.
+    fn check_nesting(&mut self, node: Node<'_>, depth: usize) {
+        let start = self.source.range(node).start;
+        let is_paragraph = matches!(node.data().value, NodeValue::Paragraph);
+        let rest = self.source.text[start..].bytes().take(if is_paragraph { 2 * DEEPEST_NESTING } else { 0 });
+        let unparsed = rest.take_while(|it| b" \t>-*+".contains(it)).filter(|it| b">-*+".contains(it)).count();
+        let has_deeper_lines = matches!(node.data().value, NodeValue::Paragraph | NodeValue::CodeBlock(_))
+            && node.data().sourcepos.end.line - node.data().sourcepos.start.line > DEEPEST_NESTING / 2;
+        if depth + unparsed > DEEPEST_NESTING + 2 || has_deeper_lines {
+            let flaw = "the Markdown is nested past the limit of 200 levels, so it may be read as plain text here";
+            self.body.flaw = Some((start, flaw));
+        }
+    }
+
     fn block_id(&mut self, name: &str, marker: Range<usize>, block: Option<Node<'_>>) {
         let block = block.map_or(marker.clone(), |block| self.source.range(block));
         self.body.block_ids.push(BlockId { name: name.to_owned(), block: block.start..block.end.max(marker.end) });
@@ -182,6 +239,9 @@ impl Reader<'_> {
     }
 
     fn link(&mut self, node: Node<'_>, link: &NodeLink, embed: bool) {
+        if links::is_logseq_address(&link.url) {
+            return;
+        }
         let text = self.source.text;
         let range = self.source.range(node);
         let label_end = node.last_child().map_or(range.start, |last| self.source.range(last).end);

@@ -1,10 +1,20 @@
 //! Pure functions from a note's text to its parts. Nothing here does I/O, and parsing never fails.
 
+mod app;
+mod canvas;
+pub mod conflicts;
+mod content;
+pub mod dates;
 pub mod diff;
 pub mod edit;
+mod fields;
 pub mod front_matter;
+#[cfg(test)]
+pub mod fuzz;
+mod inline_fields;
 mod lines;
 pub mod links;
+pub mod logseq;
 mod markdown;
 pub mod merge;
 pub mod names;
@@ -15,6 +25,7 @@ pub mod resolve;
 pub mod secrets;
 pub mod sections;
 mod tags;
+mod templates;
 #[cfg(test)]
 mod tests;
 mod version;
@@ -24,7 +35,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::front_matter::Fields;
+pub use self::app::{App, LinkFormat};
+pub use self::content::Content;
+pub use self::fields::Fields;
+use self::front_matter::Block;
+use self::inline_fields::InlineField;
 pub use self::lines::Lines;
 pub use self::links::{Link, LinkStyle};
 pub use self::passages::Passage;
@@ -32,11 +47,12 @@ pub use self::payloads::text_size;
 pub use self::sections::Section;
 pub use self::tags::Tag;
 pub use self::version::{Citation, Version};
-use self::wording::Mask;
 pub use self::wording::plain_words;
+use self::wording::{Audience, Mask};
 
 /// A parsed note. Every range counts bytes from the start of the file, BOM included.
 pub struct Note<'a> {
+    pub app: App,
     pub text: &'a str,
     pub lines: Lines,
     /// The `title` field, else the first heading, else the file name.
@@ -54,6 +70,7 @@ pub struct Note<'a> {
     pub tags: Vec<Tag>,
     pub block_ids: Vec<BlockId>,
     pub warnings: Vec<Warning>,
+    inline_fields: Vec<InlineField>,
     mask: Mask,
     payloads: Vec<Range<usize>>,
 }
@@ -68,42 +85,90 @@ pub struct BlockId {
 /// Something in a note that its author would want to mend.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Warning {
+    pub kind: WarningKind,
     pub line: u32,
     pub message: String,
 }
 
-impl<'a> Note<'a> {
-    /// Parses `text`, the content of the file at the vault path `path`.
-    pub fn parse(path: &str, text: &'a str) -> Self {
-        let lines = Lines::of(text);
-        let mut warnings = Vec::new();
-        let block = front_matter::locate(text);
-        let fields = Fields::read(text, &block, &lines, &mut warnings);
-        let body_start = block.body_start;
-        let payloads = payloads::find(text, body_start, &fields);
-        let body = markdown::read(text, body_start, &payloads).unwrap_or_else(|| {
-            let message = "the Markdown is too complex to parse, so it is searched as plain text";
-            warnings.push(Warning { line: lines.number(body_start), message: message.into() });
-            markdown::Body::plain(&payloads)
-        });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WarningKind {
+    FrontMatter,
+    ConflictMarkers,
+    /// The file could not be read in full.
+    File,
+}
 
-        let mut links = links::in_fields(text, &block.yaml, &fields);
-        let wikilinks = links::wikilinks(text, body_start, &body.opaque);
-        let mask = Mask::new(body.hidden, &wikilinks, text);
+impl Warning {
+    fn of_front_matter(line: u32, message: String) -> Self {
+        Self { kind: WarningKind::FrontMatter, line, message }
+    }
+
+    fn of_file(line: u32, message: String) -> Self {
+        Self { kind: WarningKind::File, line, message }
+    }
+}
+
+impl<'a> Note<'a> {
+    /// Parses `text` where it matters little which app it is for.
+    pub fn parse(path: &str, text: &'a str) -> Self {
+        Self::parse_for(App::Plain, path, text)
+    }
+
+    /// Parses `text`, the Markdown of the file at the vault path `path`.
+    pub fn parse_for(app: App, path: &str, text: &'a str) -> Self {
+        Self::with_lines(app, path, text, Lines::of(text))
+    }
+
+    fn with_lines(app: App, path: &str, text: &'a str, lines: Lines) -> Self {
+        let mut warnings = Vec::new();
+        let mut block = if names::is_canvas(path) { Block::none(0) } else { front_matter::locate(text) };
+        let is_drawing = payloads::is_drawing(path, text, &block);
+        let mut fields = front_matter::read(text, &mut block, &lines, &mut warnings);
+        let (body_start, payloads) = (block.body_start, payloads::find(path, text, &block));
+        let mut body = markdown::read(app, text, body_start, &payloads);
+        warnings.extend(body.flaw.map(|(at, message)| Warning::of_file(lines.number(at), message.into())));
+        warnings.extend(conflicts::markers(text, &body.opaque).into_iter().map(|at| Warning {
+            kind: WarningKind::ConflictMarkers,
+            line: lines.number(at),
+            message: "a merge has left conflict markers here; settle it in the editor".into(),
+        }));
+        body.hidden.extend(
+            is_drawing.then(|| Some((payloads::drawing_banner(text, body_start)?, Audience::Nobody))).flatten(),
+        );
+
+        let inline_fields = inline_fields::find(text, body_start, &body.opaque);
+        let mut wikilinks = links::wikilinks(app, text, body_start, &body.opaque);
+        let mut links = links::in_fields(app, text, &block.yaml, &fields);
+        if app.is_logseq() && block.yaml.is_empty() {
+            fields = logseq::as_fields(text, logseq::page_properties(text, body_start, &inline_fields));
+        }
         let mut tags = tags::in_fields(text, &block.yaml, &fields);
         tags.extend(tags::inline(text, body_start, &body.opaque, &wikilinks));
-        links.extend(wikilinks);
-        links.extend(body.links);
+        if app.is_logseq() {
+            tags.extend(logseq::bracketed_tags(text, &mut wikilinks));
+            links.extend(logseq::block_references(text, body_start, &body.opaque));
+        }
+        let mask = Mask::new(body.hidden, &wikilinks, text);
+        links.extend(wikilinks.into_iter().chain(body.links));
+        links.retain(|link| !templates::has_placeholder(&link.target));
         links.sort_by_key(|link| link.range.start);
+        links::name_inline_fields(text, &mut links, &inline_fields);
 
-        let stem = names::stem(path).to_owned();
+        let stem = match app {
+            App::Logseq(_) => logseq::page_name(path),
+            _ => names::without_kind(names::stem(path)).to_owned(),
+        };
         let sections = sections::from_headings(body.headings, body_start..text.len());
-        let first_heading = || sections.iter().map(|it| it.heading.clone()).find(|it| !it.is_empty());
-        let title = fields.text("title").or_else(first_heading).unwrap_or_else(|| stem.clone());
+        // In a drawing, a canvas or an outline, no heading speaks for the whole.
+        let has_title_heading = !is_drawing && !app.is_logseq() && !names::is_canvas(path);
+        let headings = sections.iter().map(|it| it.heading.clone()).filter(|it| has_title_heading && !it.is_empty());
+        let title =
+            fields.text("title").into_iter().chain(headings).next().filter(|it| !templates::has_placeholder(it));
         Self {
+            app,
             text,
             lines,
-            title: names::shorten(&title, names::LONGEST_NAME),
+            title: names::shorten(title.as_ref().unwrap_or(&stem), names::LONGEST_NAME),
             stem,
             fields,
             body_start,
@@ -113,9 +178,15 @@ impl<'a> Note<'a> {
             definitions: body.definitions,
             block_ids: body.block_ids,
             warnings,
+            inline_fields,
             mask,
             payloads,
         }
+    }
+
+    /// The keys and values of the `key:: value` fields in the text.
+    pub fn inline_values(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        self.inline_fields.iter().map(|it| (&self.text[it.key.clone()], &self.text[it.value.clone()]))
     }
 
     /// The distinct tags, each in the first spelling seen.
@@ -140,15 +211,7 @@ impl<'a> Note<'a> {
 
     /// The text of `range`, with a short notice in place of each base64 or drawing payload.
     pub fn readable(&self, range: Range<usize>) -> String {
-        let mut readable = String::new();
-        let mut at = range.start;
-        for payload in self.payloads.iter().filter(|it| it.start < range.end && it.end > range.start) {
-            readable.push_str(&self.text[at..payload.start.max(at)]);
-            readable.push_str(&format!("[{} bytes of data left out]", payload.len()));
-            at = payload.end.min(range.end);
-        }
-        readable.push_str(&self.text[at..range.end]);
-        readable
+        payloads::left_out(self.text, range, &self.payloads)
     }
 }
 

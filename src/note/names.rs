@@ -21,6 +21,28 @@ pub fn is_canvas(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, extension)| extension.eq_ignore_ascii_case("canvas"))
 }
 
+/// Tells whether a link's target ends as the name of a picture or other attachment does.
+pub fn is_attachment(target: &str) -> bool {
+    const ATTACHMENTS: [&str; 22] = [
+        "png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "bmp", "pdf", "mp3", "wav", "m4a", "ogg", "flac", "mp4",
+        "mov", "mkv", "webm", "canvas", "base", "zip", "yml",
+    ];
+    target
+        .rsplit_once('.')
+        .is_some_and(|(_, extension)| ATTACHMENTS.iter().any(|it| extension.eq_ignore_ascii_case(it)))
+}
+
+/// A note or a canvas.
+pub fn has_text(path: &str) -> bool {
+    is_note(path) || is_canvas(path)
+}
+
+/// The name that a canvas or a drawing is shown by.
+pub fn without_kind(stem: &str) -> &str {
+    let is_kind = |it: &(&str, &str)| ["canvas", "excalidraw"].iter().any(|kind| it.1.eq_ignore_ascii_case(kind));
+    stem.rsplit_once('.').filter(is_kind).map_or(stem, |it| it.0)
+}
+
 pub fn without_note_extension(path: &str) -> &str {
     let strip = |extension: &&str| {
         let (rest, end) = path.split_at_checked(path.len().checked_sub(extension.len())?)?;

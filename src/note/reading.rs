@@ -116,7 +116,7 @@ impl Note<'_> {
             let summary = if self.text[self.body_start..].trim().is_empty() {
                 self.fields.flattened().into_iter().map(|(key, value)| format!("{key} {value}")).collect()
             } else {
-                [self.fields.aliases(), self.fields.text("description").into_iter().collect()].concat()
+                [self.fields.aliases(), self.fields.description().into_iter().collect()].concat()
             };
             push_words(&names::shorten(&summary.join(". "), LONGEST_SUMMARY), &mut prose);
         }

@@ -29,7 +29,8 @@ pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Tag> {
     let mut tags = Vec::new();
     for key in ["tags", "tag"] {
         let is_one_string = fields.get(key).is_some_and(|it| it.is_string());
-        let items = fields.list(key);
+        let mut items = fields.list(key);
+        items.retain(|it| !super::templates::has_placeholder(it));
         let names = items.iter().flat_map(|item| item.split(move |it: char| is_one_string && it.is_whitespace()));
         let mut searched = yaml.start;
         for name in names.map(|name| name.trim_start_matches('#')).filter(|name| !name.is_empty()) {

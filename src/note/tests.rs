@@ -1,6 +1,6 @@
 use proptest::prelude::*;
 
-use super::resolve::{Files, name_key, path_key, resolve};
+use super::resolve::{Files, KeyKind, keys, resolve};
 use super::*;
 
 fn parse(text: &str) -> Note<'_> {
@@ -38,12 +38,12 @@ pub struct Paths<'a>(pub &'a [&'a str]);
 impl<'a> Files for Paths<'a> {
     type File = &'a str;
 
-    fn named(&self, key: &str) -> Vec<&'a str> {
-        self.0.iter().copied().filter(|it| name_key(it) == key).collect()
+    fn app(&self) -> App {
+        App::Obsidian
     }
 
-    fn at(&self, key: &str) -> Vec<&'a str> {
-        self.0.iter().copied().filter(|it| path_key(it) == key).collect()
+    fn with(&self, kind: KeyKind, key: &str) -> Vec<&'a str> {
+        self.0.iter().copied().filter(|it| keys(self.app(), it, &[]).contains(&(kind, key.to_owned()))).collect()
     }
 }
 
@@ -88,15 +88,6 @@ fn bad_yaml_is_a_warning_and_the_body_stays() {
     assert_eq!(parse("---\nunclosed: 1\ntext").body_start, 0);
     assert_eq!(parse("---\n---\ntext").warnings, []);
     assert_eq!(parse("---\n# only a comment\n---\ntext").warnings, []);
-}
-
-#[test]
-fn only_dates_that_start_with_the_year_are_read() {
-    let date = Some(jiff::civil::date(2031, 4, 9));
-    for text in ["2031-04-09", "2031/4/9", "2031.04.09", "2031-04-09T08:15", "2031-04-09 08:15:00"] {
-        assert_eq!(front_matter::parse_date(text), date, "{text}");
-    }
-    assert!(parse("---\nstale_after: 04/09/2031\n---\n").warnings[0].message.contains("04/09/2031"));
 }
 
 #[test]
@@ -216,7 +207,7 @@ fn payloads_are_in_no_passage() {
         note.readable(0..text.len()),
         "moss ![](data:image/png;base64,[200000 bytes of data left out]) fern [[After]]"
     );
-    assert_eq!(text_size(&text), text.len() - 200_000);
+    assert_eq!(text_size("n.md", &text), text.len() - 200_000);
 }
 
 #[test]

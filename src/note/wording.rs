@@ -22,7 +22,10 @@ impl Mask {
             let written = &text[link.range.clone()];
             let folders = link.path_range.as_ref().and_then(|path| Some(path.start + link.target.rfind('/')?));
             let unseen_end = written.find('|').map(|at| link.range.start + at).or(folders);
-            hidden.extend(unseen_end.map(|end| (link.range.start..end, Audience::Keywords)));
+            let is_label_first =
+                link.path_range.as_ref().is_some_and(|it| text[link.range.start..it.start].contains('|'));
+            let unseen = |end: usize| if is_label_first { end..link.range.end } else { link.range.start..end };
+            hidden.extend(unseen_end.map(|end| (unseen(end), Audience::Keywords)));
         }
         hidden.sort_by_key(|(range, _)| range.start);
         let mut disjoint: Vec<(Range<usize>, Audience)> = Vec::with_capacity(hidden.len());

@@ -9,6 +9,14 @@ use super::Entry;
 use crate::error::{Error, Result};
 use crate::note::names;
 
+/// Each item of a list costs a pass over a note or over the index.
+const MOST_ITEMS: usize = 1_000;
+
+pub fn within_limit(count: usize, argument: &str) -> Result<()> {
+    let message = || format!("`{argument}` has {count} items, which is over the limit of 1,000 in one call");
+    (count <= MOST_ITEMS).then_some(()).ok_or_else(|| Error::refused(message(), "Send them in several calls"))
+}
+
 /// No `$ref`, no union with `null`, no numeric format: each makes some client drop the tool.
 pub fn flat_schema<T: JsonSchema>() -> Map<String, Value> {
     let settings = SchemaSettings::draft2020_12().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
@@ -56,6 +64,7 @@ pub fn decode<T: DeserializeOwned>(entry: &Entry, arguments: Value) -> Result<T>
         let property =
             properties.get(name).ok_or_else(|| refusal(format!("{} has no argument \"{name}\"", entry.name)))?;
         coerce(value, property);
+        within_limit(value.as_array().map_or(0, Vec::len), name)?;
     }
     serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|cause| {
         refusal(match cause.path().to_string().as_str() {

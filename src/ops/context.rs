@@ -8,6 +8,7 @@ use super::page::{Budget, TOOL_BUDGET};
 use super::{Caller, Door, Engine, Patience};
 use crate::error::{Error, Result};
 use crate::index::{Backlog, Coverage, Snapshot};
+use crate::search::Filter;
 use crate::vault::settings::{SearchSettings, VaultSettings};
 use crate::write::Turn;
 
@@ -100,6 +101,13 @@ impl<'a> Context<'a> {
         let trouble =
             || self.caller.model.as_ref().err().map(|it| it.to_error()).or_else(|| serving.as_ref()?.load_failure());
         if serving.as_ref().is_some_and(|it| it.loaded().is_some()) { None } else { trouble() }
+    }
+
+    /// For each note id, whether that note passes, with a word on any that could not be tested.
+    pub(super) fn passing(&self, filter: &Filter<'_>, snapshot: &Snapshot<'_>) -> Result<Vec<bool>> {
+        let passes = filter.apply(snapshot.text())?;
+        filter.doubts(snapshot.text())?.into_iter().for_each(|sentence| self.fall_short(sentence));
+        Ok(passes)
     }
 
     pub(super) fn search_settings(&self) -> Result<SearchSettings> {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::git::ledger::{Depth, Entry, Touch};
 use crate::git::{Repo, Source};
 use crate::index::Snapshot;
-use crate::note::front_matter::parse_date;
+use crate::note::dates;
 use crate::note::{diff, names};
 use crate::vault::{FileKind, Scanner};
 
@@ -69,7 +69,7 @@ impl Operation for History {
     fn run(self, context: &Context<'_>) -> Result<Changes> {
         let offset = page::offset(self.cursor.as_deref())?;
         let snapshot = context.snapshot()?;
-        let mut scanner = Scanner::new(snapshot.vault.root())?;
+        let mut scanner = Scanner::new(snapshot.vault)?;
         if let Some(id) = given(&self.change) {
             return one_in_full(context, &snapshot, &mut scanner, id, offset);
         }
@@ -116,7 +116,7 @@ impl Operation for History {
 
 /// The last few changes. It reads the newest commits alone, so that it never waits for a ledger to be built.
 pub(super) fn recent(context: &Context<'_>, snapshot: &Snapshot<'_>, count: usize) -> Result<Vec<PastChange>> {
-    let mut scanner = Scanner::new(snapshot.vault.root())?;
+    let mut scanner = Scanner::new(snapshot.vault)?;
     let mut lists = Vec::new();
     for shared in past::repositories(context, snapshot)? {
         let list = shared.with_ledger(Source::Claims, |repo, _| {
@@ -159,11 +159,12 @@ fn one_in_full(
                     .from
                     .as_deref()
                     .map_or(Some(path.clone()), |it| repo.place.in_vault(it).filter(|it| is_shown(scanner, it)));
-                let text = |commit, path: &str| {
-                    repo.text_at(commit, &repo.place.inside(path)).unwrap_or(Some("(not text)\n".into()))
+                let text = |commit, path: &str| match repo.text_at(commit, &repo.place.inside(path)) {
+                    Err(error) if error.kind == crate::ErrorKind::Refused => Ok(Some("(not text)\n".into())),
+                    read => read,
                 };
                 let (before, after) =
-                    (from.as_deref().and_then(|it| text(parent, it)), text(Some(entry.commit()), &path));
+                    (from.as_deref().map_or(Ok(None), |it| text(parent, it))?, text(Some(entry.commit()), &path)?);
                 if before != after || touch.from.is_some() {
                     diffs += &diff::unified(
                         from.as_deref().zip(before.as_deref()),
@@ -245,7 +246,7 @@ fn parse_since(text: &str) -> Result<Timestamp> {
     let local = text
         .parse::<jiff::civil::DateTime>()
         .ok()
-        .or_else(|| parse_date(text).filter(|_| !text.contains(':')).map(Into::into));
+        .or_else(|| dates::parse(text).filter(|_| !text.contains(':')).map(Into::into));
     let back = || now.checked_sub(text.parse::<jiff::Span>().ok()?.abs()).ok();
     let zoned = local.and_then(|it| now.time_zone().to_zoned_datetime(it).ok()).or_else(back);
     text.parse().ok().or(zoned.map(|it| it.timestamp())).ok_or_else(|| {

@@ -82,14 +82,16 @@ impl Operation for BuildIndex {
         if !self.no_embed && context.degraded().is_none() {
             context.describe(coverage).into_iter().for_each(|sentence| context.fall_short(sentence));
         }
-        let skipped = snapshot.catalog.files()?.into_iter().filter_map(|(_, file)| match file.kind {
+        let files = snapshot.catalog.files()?;
+        let canvases = files.iter().filter(|it| it.1.is_searched_canvas()).count();
+        let skipped = files.into_iter().filter_map(|(_, file)| match file.kind {
             FileKind::Unlisted(reason) | FileKind::Skipped(reason) => Some(Skipped { path: file.path, reason }),
             _ => None,
         });
         let mut skipped: Vec<_> = skipped.collect();
         skipped.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Indexed {
-            notes: snapshot.text().notes,
+            notes: snapshot.text().notes.saturating_sub(canvases),
             passages: coverage.passages,
             embedded: coverage.embedded(),
             model: context.engine.spaces.all().first().map(|it| it.pack.name.clone()),

@@ -50,9 +50,10 @@ impl Operation for ListNotes {
         let limit = page::limit(self.limit, if context.caller.is_paged { DEFAULT_LIMIT } else { usize::MAX })?;
         let snapshot = context.snapshot()?;
         let archived = if self.archived == Some(true) { Archived::Only } else { Archived::Hidden };
-        let passes = Filter { archived, ..self.filter.to_filter() }.apply(snapshot.text())?;
+        let passes = context.passing(&Filter { archived, ..self.filter.to_filter() }, &snapshot)?;
         let ids = (0..).zip(passes).filter_map(|(id, passes)| passes.then_some(id));
         let mut found = ids.map(|id| Ok((snapshot.catalog.path(id)?, id))).collect::<Result<Vec<_>>>()?;
+        found.retain(|it| crate::note::names::is_note(it.0));
         found.sort_unstable();
 
         let (mut notes, mut budget) = (Vec::new(), context.budget());

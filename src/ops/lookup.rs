@@ -6,7 +6,7 @@ use super::{Context, past};
 use crate::error::{Error, Result};
 use crate::index::text::facet::Facet;
 use crate::index::{FileRef, Snapshot};
-use crate::note::resolve::Files;
+use crate::note::resolve::{Files, KeyKind};
 use crate::note::{LinkStyle, links, names, resolve};
 use crate::vault::FileKind;
 
@@ -70,7 +70,7 @@ pub fn find_only_note<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, arg
     let mut named = find_note(context, snapshot, argument)?;
     let name = argument.trim().trim_start_matches(['!', '[']).split(['#', '|', ']']).next().unwrap_or_default();
     if names::fold(name) == resolve::name_key(named.file.path) {
-        named.rivals = (&snapshot.catalog).named(&names::fold(name));
+        named.rivals = (&snapshot.catalog).with(KeyKind::Name, &names::fold(name));
         named.rivals.retain(|it| *it != named.file && names::is_note(it.path));
     }
     if named.rivals.is_empty() { Ok(named) } else { Err(ambiguous(name, &[&[named.file], &named.rivals[..]].concat())) }
@@ -81,6 +81,7 @@ fn by_any_name<'a>(snapshot: &'a Snapshot<'_>, name: &str) -> Result<Option<(Fil
     if let Some(resolved) = catalog.resolve(name, LinkStyle::Wiki, "")? {
         // Obsidian lets `q3/Plan` fit `myq3/Plan.md`, but whoever gives a path means whole folders.
         let is_whole = !name.contains('/')
+            || catalog.app.is_logseq()
             || name.starts_with(['.', '/'])
             || format!("/{}", resolve::path_key(resolved.file.path))
                 .ends_with(&format!("/{}", resolve::path_key(name)));

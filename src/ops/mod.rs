@@ -14,6 +14,7 @@ pub mod list;
 mod lookup;
 mod page;
 mod past;
+pub mod problems;
 pub mod read;
 pub mod recall;
 mod request;
@@ -121,7 +122,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 26] = [
+pub static TABLE: [Entry; 27] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -146,6 +147,7 @@ pub static TABLE: [Entry; 26] = [
     Entry::of::<crate::sync::Step>(),
     Entry::of::<writes::commit::Commit>(),
     Entry::of::<graph::Graph>(),
+    Entry::of::<problems::FindProblems>(),
     Entry::of::<index::BuildIndex>(),
     Entry::of::<index::Prepare>(),
 ];

@@ -1,18 +1,20 @@
 //! What Git remembers: changes by their ids, and notes, names and sections as they once were.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::{Context, lookup};
 use crate::error::{Error, Result};
 use crate::git::ledger::Ledger;
 use crate::git::message::is_id;
-use crate::git::{Shared, Source};
+use crate::git::{Blob, Repo, Shared, Source};
 use crate::index::Snapshot;
-use crate::note::{Note, diff, names, resolve, sections};
+use crate::note::{Note, Version, diff, edit, names, resolve, sections};
 use crate::vault::{FileKind, Scanner};
 
 /// How many of a note's versions are searched for a heading that it no longer has.
 const MOST_VERSIONS: usize = 50;
+const CONTENT_PATIENCE: Duration = Duration::from_secs(2);
 
 /// A change's commit in one repository.
 pub struct Found {
@@ -69,7 +71,7 @@ pub fn unknown(id: &str) -> Error {
 pub fn only_path(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> Result<String> {
     lookup::find_only_note(context, snapshot, name).map(|it| it.file.path.to_owned()).or_else(|error| {
         let path = resolve::normalise(name.trim())
-            .map(|it| if names::is_note(&it) { it } else { it + ".md" })
+            .map(|it| if names::has_text(&it) { it } else { it + ".md" })
             .ok_or_else(|| error.clone())?;
         let is_known = |shared: Arc<Shared>| {
             let has = |source| {
@@ -79,7 +81,7 @@ pub fn only_path(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> 
             };
             has(Source::Branch) || has(Source::Snapshots)
         };
-        let would_count = Scanner::new(snapshot.vault.root())?.kind_of(&path) == Some(FileKind::Note);
+        let would_count = Scanner::new(snapshot.vault)?.kind_of(&path) == Some(FileKind::Note);
         if would_count && context.engine.writer.repos.holding(&path).is_some_and(is_known) {
             Ok(path)
         } else {
@@ -128,7 +130,7 @@ pub fn renamed(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> Re
 
 /// The note that had this version, and that text. History also holds files that are excluded now, and those stay hidden.
 pub fn by_version(context: &Context<'_>, snapshot: &Snapshot<'_>, version: &str) -> Result<Option<(String, String)>> {
-    let mut scanner = Scanner::new(snapshot.vault.root())?;
+    let mut scanner = Scanner::new(snapshot.vault)?;
     for shared in repositories(context, snapshot)? {
         for source in [Source::Branch, Source::Snapshots] {
             let found = shared.with_ledger(source, |repo, ledger| {
@@ -140,6 +142,37 @@ pub fn by_version(context: &Context<'_>, snapshot: &Snapshot<'_>, version: &str)
             if found.is_some() {
                 return Ok(found);
             }
+        }
+    }
+    for shared in repositories(context, snapshot)? {
+        let found =
+            shared.with_ledger(Source::Branch, |repo, ledger| by_content(repo, ledger, &mut scanner, version))?;
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+/// With converted line ends, a filter or SHA-256, a version is no blob's id. Then the texts that were replaced last are hashed.
+fn by_content(repo: &Repo, ledger: &Ledger, scanner: &mut Scanner, version: &str) -> Result<Option<(String, String)>> {
+    let (head, uncommitted) = (repo.tip("HEAD")?, repo.uncommitted()?);
+    let committed = ledger.touches_from_newest().filter_map(|(at, touch)| {
+        let parent = repo.first_parent(ledger.entries[at].commit()).ok()?;
+        Some((parent, touch.from.as_deref().unwrap_or(&touch.path), ledger.path_now(&touch.path, at)))
+    });
+    let deadline = Instant::now() + CONTENT_PATIENCE;
+    let replaced = uncommitted.iter().map(|path| (head, path.as_str(), path.as_str())).chain(committed);
+    for (commit, then, now) in replaced.take_while(|_| Instant::now() < deadline) {
+        let Some(path) = repo.place.in_vault(now).filter(|it| scanner.kind_of(it) == Some(FileKind::Note)) else {
+            continue;
+        };
+        let Some(blob) = repo.blob_at(commit, then)?.filter(Blob::is_file) else { continue };
+        let Ok(stored) = repo.text(blob.id, then) else { continue };
+        let expanded = stored.contains("$Id").then(|| repo.text_for_folder(blob.id, then).ok()).flatten();
+        let mut forms = [edit::with_line_ends(&stored, "\r\n"), stored].into_iter().chain(expanded);
+        if let Some(text) = forms.find(|it| Version::of(it.as_bytes()).to_string() == version) {
+            return Ok(Some((path, text)));
         }
     }
     Ok(None)
@@ -154,10 +187,10 @@ pub fn section(context: &Context<'_>, path: &str, note: &Note<'_>, wanted: &str)
         let mut newer = vec![note.text.to_owned()];
         for (at, then) in ledger.of_note(&shared.place.inside(path)).take(MOST_VERSIONS) {
             let Some(text) = repo.text_at(Some(ledger.entries[at].commit()), then)? else { break };
-            let old = Note::parse(path, &text);
+            let old = Note::parse_for(note.app, path, &text);
             if let Ok(at) = sections::find(&old.sections, wanted, path) {
                 let follow = |(old, at): (Note<'_>, usize), text| {
-                    let new = Note::parse(path, text);
+                    let new = Note::parse_for(note.app, path, text);
                     diff::counterparts(&old, &new)[at].map(|at| (new, at))
                 };
                 return Ok(newer.iter().rev().map(String::as_str).try_fold((old, at), follow).map(|it| it.1));

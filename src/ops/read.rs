@@ -12,11 +12,12 @@ use super::{Capability, Context, Operation, lookup, past, versions};
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
 use crate::index::text::facet::Facet;
-use crate::note::{Citation, Note, Version, sections};
+use crate::note::{Citation, Content, Note, Version, sections};
 use crate::search::Check;
 
 /// Of a note too long for one result, this much comes with the outline.
 const OPENING: usize = 3_000;
+const MOST_WARNINGS: usize = 20;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ReadNote {
@@ -97,11 +98,13 @@ impl ReadNote {
     fn read_named(&self, context: &Context<'_>, snapshot: &Snapshot<'_>) -> Result<NoteText> {
         let named = lookup::find_note(context, snapshot, &self.note)?;
         let path = named.file.path;
-        let text = snapshot.vault.read(path)?;
-        let note = Note::parse(path, &text);
-        versions::remember(context, path, &text);
+        let content = snapshot.content(path)?;
+        let note = content.parse(snapshot.catalog.app, path);
+        if crate::note::names::is_note(path) {
+            versions::remember(context, path, note.text);
+        }
         let ranges = select(context, &note, path, named.subpath.iter().chain(&self.sections))?;
-        let mut read = self.present(context, &note, path, &ranges)?;
+        let mut read = self.present(context, &note, content.version, path, &ranges)?;
         if !named.rivals.is_empty() {
             let others: Vec<_> = named.rivals.iter().take(5).map(|it| it.path).collect();
             read.warnings.push(format!("the name is ambiguous: it also fits {}", others.join(", ")));
@@ -111,14 +114,15 @@ impl ReadNote {
 
     fn read_past(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, change: &str) -> Result<NoteText> {
         let path = past::only_path(context, snapshot, &self.note)?;
-        let text = past::text_at(context, &path, change)?;
-        let note = Note::parse(&path, &text);
-        self.present(context, &note, &path, &select(context, &note, &path, self.sections.iter())?)
+        let content = Content::of(&path, past::text_at(context, &path, change)?);
+        let note = content.parse(snapshot.catalog.app, &path);
+        self.present(context, &note, content.version, &path, &select(context, &note, &path, self.sections.iter())?)
     }
 
     fn read_cited(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, citation: &Citation) -> Result<NoteText> {
         let (path, text) = cited_version(context, snapshot, citation)?;
-        let note = Note::parse(&path, &text);
+        let content = Content::of(&path, text);
+        let (note, text) = (content.parse(snapshot.catalog.app, &path), &content.markdown);
         let [first, last] = citation.lines;
         if first == 0 || first > last || first > note.lines.number(text.len()) {
             let message = format!("{path} has no lines {first}-{last} in version {}", citation.version);
@@ -131,10 +135,10 @@ impl ReadNote {
         } else {
             select(context, &note, &path, self.sections.iter())?
         };
-        let current = snapshot.vault.read(&path).unwrap_or_default();
+        let current = snapshot.content(&path).map(|it| it.markdown).unwrap_or_default();
         let stands = current.replace("\r\n", "\n").contains(&text[cited].replace("\r\n", "\n"));
-        let mut read = self.present(context, &note, &path, &ranges)?;
-        if current != text {
+        let mut read = self.present(context, &note, content.version, &path, &ranges)?;
+        if current != *text {
             let fate = if stands { "still stands in it" } else { "is no longer in it" };
             read.warnings.push(format!("the note has changed since this version, and the cited text {fate}"));
         }
@@ -142,25 +146,37 @@ impl ReadNote {
     }
 
     /// A cursor counts the outline entries and the bytes of text already given, and names the version they are of.
-    fn present(&self, context: &Context<'_>, note: &Note<'_>, path: &str, ranges: &[Range<usize>]) -> Result<NoteText> {
+    fn present(
+        &self,
+        context: &Context<'_>,
+        note: &Note<'_>,
+        version: Version,
+        path: &str,
+        ranges: &[Range<usize>],
+    ) -> Result<NoteText> {
         let mut budget = context.budget();
-        let version = Version::of(note.text.as_bytes()).to_string();
+        let version = version.to_string();
         let (entries_given, bytes_given) = self.resume(&version, path)?;
         let is_first_page = entries_given == 0 && bytes_given == 0;
         let is_whole = ranges.is_empty();
-        let whole = note.body_start..note.text.len();
+        let mut warnings: Vec<_> =
+            note.warnings.iter().take(MOST_WARNINGS).map(|it| format!("line {}: {}", it.line, it.message)).collect();
+        let mut header = Budget::new(budget.left() / 4);
+        header.admit(&());
+        let fields: Map<_, _> = header.fill(note.fields.0.clone()).into_iter().collect();
+        let has_all_fields = fields.len() == note.fields.0.len();
+        if !has_all_fields {
+            let (given, all) = (fields.len(), note.fields.0.len());
+            warnings.push(format!(
+                "only {given} of {all} fields fit in `fields`, so the whole note's `text` has its front matter"
+            ));
+        }
+        let whole = if has_all_fields { note.body_start } else { 0 }..note.text.len();
         let ranges = if is_whole { std::slice::from_ref(&whole) } else { ranges };
         let text: String = ranges.iter().map(|range| note.readable(range.clone())).collect();
         let rest =
             text.get(bytes_given..).ok_or_else(|| page::bad_cursor(self.cursor.as_deref().unwrap_or_default()))?;
 
-        let mut warnings: Vec<_> = note.warnings.iter().map(|it| format!("line {}: {}", it.line, it.message)).collect();
-        let mut header = Budget::new(budget.left() / 4);
-        header.admit(&());
-        let fields: Map<_, _> = header.fill(note.fields.0.clone()).into_iter().collect();
-        if fields.len() < note.fields.0.len() {
-            warnings.push(format!("only {} of {} fields fit in one result", fields.len(), note.fields.0.len()));
-        }
         let tags = header.fill(note.tag_names());
         budget.admit(&(&fields, &tags, &warnings, path, &note.title));
 

@@ -92,7 +92,7 @@ impl Operation for Recall {
         let limit = if context.caller.is_paged { limit.min(MOST_HITS_A_PAGE) } else { limit };
         let mode = self.mode.unwrap_or_default();
         let snapshot = context.snapshot()?;
-        let allowed = self.filter.to_filter().apply(snapshot.text())?;
+        let allowed = context.passing(&self.filter.to_filter(), &snapshot)?;
         let (settings, reranked) = (context.search_settings()?, self.reranked()?);
         let backlog =
             if mode == Mode::Keyword { None } else { self.or_fall_back(context, self.backlog(context, &snapshot))? };

@@ -21,6 +21,8 @@ pub struct Stats {}
 #[derive(Debug, Serialize, Deserialize)]
 pub struct VaultStats {
     pub notes: usize,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub canvases: usize,
     pub archived: usize,
     pub passages: usize,
     pub embedded: usize,
@@ -112,6 +114,7 @@ impl Operation for Stats {
 
         let mut files = snapshot.catalog.files()?;
         files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
+        let canvases = files.iter().filter(|it| it.1.is_searched_canvas()).count();
         let aside = context.engine.writer.kept_aside().into_iter().map(|(path, file)| {
             let message =
                 format!("a write was cut off, and the note has changed since; its text is kept in {}", file.display());
@@ -148,7 +151,8 @@ impl Operation for Stats {
         let share = || Budget::new(context.budget().left() / 4);
         let (skipped, warnings) = (share().fill(skipped), share().fill(warnings));
         Ok(VaultStats {
-            notes: snapshot.text().notes,
+            notes: snapshot.text().notes.saturating_sub(canvases),
+            canvases,
             archived: snapshot.text().live_runs().filter(|run| run.archived).count(),
             passages: coverage.passages,
             embedded: coverage.embedded(),

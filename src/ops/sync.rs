@@ -99,7 +99,7 @@ impl Sync {
 /// The repositories in the vault, without one that encloses it.
 fn own_places(vault: &Vault, folders: &[String]) -> Result<Vec<Place>> {
     let places: Vec<_> =
-        folders.iter().filter_map(|it| Place::of(vault.root(), it)).filter(|it| it.prefix.is_empty()).collect();
+        folders.iter().filter_map(|it| Place::of(vault.root(), it)).filter(|it| it.is_within(vault.root())).collect();
     match Place::of(vault.root(), "") {
         _ if !places.is_empty() => Ok(places),
         Some(outer) => Err(Error::refused(

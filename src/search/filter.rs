@@ -6,8 +6,7 @@ use crate::error::{Error, Result};
 use crate::index::FileId;
 use crate::index::text::TextView;
 use crate::index::text::facet::{Facet, field_value};
-use crate::note::front_matter::parse_date;
-use crate::note::resolve;
+use crate::note::{dates, names, resolve};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Archived {
@@ -71,6 +70,21 @@ impl Filter<'_> {
         }
         Ok(passes)
     }
+
+    /// Says which conditions on dates some notes could not be tested against.
+    pub fn doubts(&self, text: &TextView) -> Result<Vec<String>> {
+        let mut doubts = Vec::new();
+        for condition in self.conditions {
+            let Condition { key, value, .. } = Condition::parse(condition)?;
+            let count = dates::parse(&value)
+                .map_or(Ok(0), |_| text.notes_where(key, dates::is_ambiguous).map(|it| it.len()))?;
+            doubts.extend((count > 0).then(|| format!(
+                "In {}, {key} is a date whose day and month can be read in two ways, so it was not compared; `rootnote doctor` lists them.",
+                names::counted(count, "note")
+            )));
+        }
+        Ok(doubts)
+    }
 }
 
 /// A test of one field. It holds if any of the field's values passes; a negated one, if none does.
@@ -123,7 +137,10 @@ impl<'a> Condition<'a> {
         }
         let looks_like_date =
             value.split(['-', '/']).count() == 3 && value.bytes().all(|it| it.is_ascii_digit() || b"-/".contains(&it));
-        if matches!(test, Test::Order(_)) && looks_like_date && parse_date(&value).is_none() {
+        if matches!(test, Test::Order(_))
+            && (looks_like_date || dates::is_ambiguous(&value))
+            && dates::parse(&value).is_none()
+        {
             return Err(Error::refused(
                 format!("\"{value}\" in the condition \"{text}\" is not a date"),
                 "Write the date as 2031-04-09",
@@ -146,20 +163,18 @@ impl Test {
 
 /// Compares as whatever `wanted` is: a day, a number or text. A value of another kind has no order against it.
 fn compare(stored: &str, wanted: &str) -> Option<Ordering> {
-    let time_of = |text: &str| text.split_once(['t', ' ']).map(|it| it.1.to_owned());
-    let date_of = |text: &str| parse_date(&text.to_ascii_uppercase());
     // `01234` is a code, not the number 1234.
     let number_of = |text: &str| {
         let is_code = text.starts_with('0') && text[1..].starts_with(|it: char| it.is_ascii_digit());
         text.parse::<f64>().ok().filter(|it| it.is_finite() && !is_code)
     };
-    if let Some(day) = date_of(wanted) {
-        let by_time = time_of(wanted).map_or(Ordering::Equal, |time| {
-            let stored: String =
-                time_of(stored).unwrap_or_else(|| "00:00:00".into()).chars().take(time.len()).collect();
-            stored.cmp(&time)
+    let are_numbers = number_of(stored).is_some() && number_of(wanted).is_some();
+    if let Some(day) = dates::parse(wanted).filter(|_| !are_numbers) {
+        let by_time = dates::time(wanted).map_or(Ordering::Equal, |time| {
+            let stored = dates::time(stored).unwrap_or_else(|| "00:00:00".into());
+            stored.chars().take(time.len()).cmp(time.chars())
         });
-        return Some(date_of(stored)?.cmp(&day).then(by_time));
+        return Some(dates::parse(stored)?.cmp(&day).then(by_time));
     }
     match (number_of(stored), number_of(wanted)) {
         (Some(number), Some(other)) => Some(
@@ -167,8 +182,35 @@ fn compare(stored: &str, wanted: &str) -> Option<Ordering> {
         ),
         // A year alone still orders dates.
         (None, Some(year)) => {
-            date_of(stored).filter(|_| wanted.len() == 4).map(|it| f64::from(it.year()).total_cmp(&year))
+            dates::parse(stored).filter(|_| wanted.len() == 4).map(|it| f64::from(it.year()).total_cmp(&year))
         }
         _ => Some(stored.cmp(wanted)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const VALUE: &str = "([0-9]{1,4}|[-/.:e T]|2031-04-09|apr|pm|é|\\PC){0,6}";
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded(2000))]
+
+        #[test]
+        fn any_condition_is_refused_or_has_a_key(text in "(has:|no:|[!=<>~\"' ]|\\[\\[|\\]\\]|a|04/09/2031|\\PC){0,8}", stored in VALUE) {
+            if let Ok(condition) = Condition::parse(&text) {
+                prop_assert!(!condition.key.trim().is_empty());
+                condition.test.holds(&stored, &condition.value);
+            }
+        }
+
+        #[test]
+        fn no_value_is_before_or_after_itself(value in VALUE) {
+            let value = field_value(&value);
+            prop_assert_eq!(compare(&value, &value), Some(Ordering::Equal));
+        }
     }
 }

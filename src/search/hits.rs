@@ -10,7 +10,7 @@ use super::rank::Candidate;
 use crate::error::Result;
 use crate::index::text::Language;
 use crate::index::{self, FileId, Outline, Snapshot};
-use crate::note::{Citation, Lines, Note, Passage, Version, front_matter, sections};
+use crate::note::{Citation, Content, Passage, front_matter, sections};
 
 /// Front matter up to this size is shown when that is where the match lies.
 const LONGEST_SHOWN_FIELDS: usize = 2_000;
@@ -56,8 +56,7 @@ pub struct Hit {
 
 /// A note as it is on disk now.
 struct Source {
-    text: String,
-    version: Version,
+    content: Content,
     title: String,
     outline: Outline,
     /// Set if the note was saved after the snapshot: each passage's key, by which it is found again.
@@ -88,25 +87,24 @@ pub fn cite(
 
 impl Source {
     fn read(snapshot: &Snapshot<'_>, candidate: &Candidate<'_>) -> Result<Option<Self>> {
-        let Ok(text) = snapshot.vault.read(candidate.path) else { return Ok(None) };
-        let version = Version::of(text.as_bytes());
-        let (title, outline, moved) = if version == snapshot.catalog.file(candidate.id)?.version {
+        let Ok(content) = snapshot.content(candidate.path) else { return Ok(None) };
+        let (title, outline, moved) = if content.version == snapshot.catalog.file(candidate.id)?.version {
             (snapshot.catalog.title(candidate.id)?.to_owned(), snapshot.catalog.outline(candidate.id)?, None)
         } else {
-            let note = Note::parse(candidate.path, &text);
+            let note = content.parse(snapshot.catalog.app, candidate.path);
             let passages = note.passages();
             let keys = index::keys_of(&note, &passages);
             (note.title.clone(), Outline::of(&note, &passages), Some(keys))
         };
-        Ok(Some(Self { text, version, title, outline, moved }))
+        Ok(Some(Self { content, title, outline, moved }))
     }
 
     fn hit(&self, candidate: &Candidate<'_>, ordinal: usize, query: &Query, check_of: CheckOf<'_>) -> Option<Hit> {
         let Passage { section, mut range } = self.outline.passages.get(ordinal)?.clone();
         if ordinal == 0 && self.matches_only_in_fields(&range, query, candidate.language) {
-            range.start = self.text.find('-')?;
+            range.start = self.content.markdown.find('-')?;
         }
-        let lines = Lines::of(self.text.get(..range.end)?).span(&range);
+        let lines = self.content.lines_up_to(range.end).span(&range);
         let mut trail: Vec<_> = self.outline.lineage(section).filter(|it| !it.is_empty()).map(str::to_owned).collect();
         trail.pop_if(|outermost| *outermost == self.title);
         trail.reverse();
@@ -116,11 +114,11 @@ impl Source {
             section: self.outline.section_id(section),
             trail,
             lines,
-            text: self.text.get(range)?.to_owned(),
+            text: self.content.markdown.get(range)?.to_owned(),
             score: (f64::from(candidate.score) * 1e4).round() / 1e4,
-            cite: Citation::new(self.version, lines).to_string(),
+            cite: Citation::new(self.content.version, lines).to_string(),
             check: check_of(candidate.path, &|| {
-                sections::hash(self.outline.section_text(&self.text, section).unwrap_or_default())
+                sections::hash(self.outline.section_text(&self.content.markdown, section).unwrap_or_default())
             }),
             stale: candidate.is_stale,
         })
@@ -128,12 +126,12 @@ impl Source {
 
     /// Field values are indexed with a note's first passage, which then does not show why it was found.
     fn matches_only_in_fields(&self, passage: &std::ops::Range<usize>, query: &Query, language: Language) -> bool {
-        let yaml = front_matter::locate(&self.text).yaml;
+        let yaml = front_matter::locate(&self.content.markdown).yaml;
         let has_match = |text: &str| !query.matches(text, language).is_empty();
         !yaml.is_empty()
             && (yaml.end..LONGEST_SHOWN_FIELDS).contains(&passage.start)
             && !has_match(&self.title)
-            && !has_match(&self.text[passage.clone()])
-            && has_match(&self.text[yaml])
+            && !has_match(&self.content.markdown[passage.clone()])
+            && has_match(&self.content.markdown[yaml])
     }
 }

@@ -99,7 +99,7 @@ fn best_notes<'a>(candidates: &[Candidate<'a>], count: usize) -> Vec<Candidate<'
 
 /// Each file that `source` links to, or that may link to it, once.
 fn ends_of(catalog: &CatalogView<'_>, source: FileRef<'_>) -> Result<Vec<End>> {
-    let mut ends: Vec<_> = catalog.mentions(source.path)?.into_iter().map(|id| End { id, is_unproven: true }).collect();
+    let mut ends: Vec<_> = catalog.mentions(source)?.into_iter().map(|id| End { id, is_unproven: true }).collect();
     for outgoing in catalog.outgoing(source.id)?.take(MOST_LINKS) {
         ends.extend(outgoing?.resolved.map(|it| End { id: it.file.id, is_unproven: false }));
     }

@@ -187,4 +187,16 @@ mod tests {
         let matches = Query::parse("restore 图书馆").unwrap().matches(text, Language::ENGLISH);
         assert_eq!(matches.into_iter().map(|it| &text[it]).collect::<Vec<_>>(), ["Restored", "图书馆"]);
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded(2000))]
+
+        #[test]
+        fn any_text_is_a_query_that_matches_its_own_words(text in crate::note::fuzz::any_text()) {
+            let Ok(query) = Query::parse(&text) else { return { assert!(text.trim().is_empty()); Ok(()) } };
+            let matches = query.matches(&query.text, Language::ENGLISH);
+            assert!(matches.windows(2).all(|it| it[0].end < it[1].start) && matches.iter().all(|it| query.text.get(it.clone()).is_some()));
+            assert!(query.words.iter().all(|word| matches.iter().any(|it| it.start < word.source.end && word.source.start < it.end)));
+        }
+    }
 }

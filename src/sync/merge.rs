@@ -148,8 +148,13 @@ impl Merger<'_> {
             return Ok(Blob { id, mode });
         }
         let repo = self.repo;
-        let text = |blob: Blob| blob.is_file().then(|| repo.text(blob.id, path).ok()).flatten();
-        if let (Some(old), Some(own), Some(other)) = (base.map_or(Some(String::new()), text), text(ours), text(theirs))
+        // What cannot be read just now must not pass for a binary file, of which one side is dropped.
+        let text = |blob: Blob| match blob.is_file().then(|| repo.text(blob.id, path)) {
+            Some(Err(error)) if error.kind == crate::ErrorKind::Refused => Ok(None),
+            read => read.transpose(),
+        };
+        if let (Some(old), Some(own), Some(other)) =
+            (base.map_or(Ok(Some(String::new())), text)?, text(ours)?, text(theirs)?)
         {
             let merged = if names::is_note(path) {
                 let merged = merge::merge(&old, &own, &other, self.favour);

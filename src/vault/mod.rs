@@ -1,11 +1,13 @@
 //! A folder of notes: where it is, which of its files count, and its settings.
 
+pub mod apps;
 mod lock;
 mod places;
 mod rules;
 mod scan;
 pub mod settings;
 mod stamp;
+mod symlinks;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -120,7 +122,7 @@ impl Vault {
             Err(cause) if cause.kind() == io::ErrorKind::InvalidData => {
                 Err(Error::refused(format!("{path} is not UTF-8 text"), "Save it again with the UTF-8 encoding"))
             }
-            Ok(size) if size > LARGEST_TEXT && note::text_size(&text) > LARGEST_TEXT => {
+            Ok(size) if size > LARGEST_TEXT && note::text_size(path, &text) > LARGEST_TEXT => {
                 Err(too_large("16 MB for a note's text"))
             }
             read => read.cannot("read", Path::new(path)).map(|_| text),

@@ -1,18 +1,28 @@
 //! The rules that keep files out: Git's ignore files, rootnote's `exclude`, and Obsidian's excluded files.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
 
+use super::apps;
 use super::settings::{self, VaultSettings};
 use crate::error::{Error, Result};
-use crate::note::names;
+use crate::note::{App, names};
 
 /// The ignore files in force in one folder, outermost first.
 #[derive(Clone, Default)]
-pub struct GitRules(Vec<Arc<Gitignore>>);
+pub struct GitRules(Vec<Rules>);
+
+#[derive(Clone)]
+struct Rules {
+    patterns: Arc<Gitignore>,
+    /// A symbolic link in the vault and its target, where the rules lie above that target.
+    link: Option<Arc<(PathBuf, PathBuf)>>,
+}
 
 impl GitRules {
     /// Adds the rules in `text`, whose patterns start from `folder`. Git skips a bad pattern too.
@@ -22,27 +32,50 @@ impl GitRules {
         for line in String::from_utf8_lossy(text).trim_start_matches('\u{feff}').lines() {
             let _ = builder.add_line(None, line);
         }
-        self.0.extend(builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new));
+        self.0.extend(
+            builder
+                .build()
+                .ok()
+                .filter(|rules| !rules.is_empty())
+                .map(|it| Rules { patterns: Arc::new(it), link: None }),
+        );
+    }
+
+    /// Makes the rules hold for paths through `link`, which leads to `target`.
+    pub fn seen_through(self, link: PathBuf, target: &Path) -> Self {
+        let link = Some(Arc::new((link, target.to_owned())));
+        Self(self.0.into_iter().map(|rules| Rules { link: link.clone(), ..rules }).collect())
     }
 
     pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
-        let mut verdicts = self.0.iter().rev().map(|rules| rules.matched(path, is_folder));
+        let mut verdicts = self.0.iter().rev().map(|Rules { patterns, link }| {
+            let real = link.as_ref().and_then(|it| Some(it.1.join(path.strip_prefix(&it.0).ok()?)));
+            patterns.matched(real.as_deref().unwrap_or(path), is_folder)
+        });
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }
 
-/// Files of rules that lie in no folder of notes, with the content they were read with.
+/// Files of rules that lie in no folder of notes, as they were when they were looked at.
 #[derive(Default)]
-pub struct Sources(std::collections::HashMap<PathBuf, Option<Vec<u8>>>);
+pub struct Sources {
+    contents: HashMap<PathBuf, Option<Vec<u8>>>,
+    presences: HashMap<PathBuf, bool>,
+}
 
 impl Sources {
     pub fn read(&mut self, file: PathBuf) -> Option<&[u8]> {
         let content = read_rules(&file);
-        self.0.entry(file).insert_entry(content).into_mut().as_deref()
+        self.contents.entry(file).insert_entry(content).into_mut().as_deref()
+    }
+
+    pub fn exists(&mut self, path: PathBuf) -> bool {
+        *self.presences.entry(path).or_insert_with_key(|path| path.exists())
     }
 
     pub fn have_changed(&self) -> bool {
-        self.0.iter().any(|(file, content)| read_rules(file) != *content)
+        self.contents.iter().any(|(file, content)| read_rules(file) != *content)
+            || self.presences.iter().any(|(path, existed)| path.exists() != *existed)
     }
 }
 
@@ -53,8 +86,9 @@ pub fn read_rules(file: &Path) -> Option<Vec<u8>> {
 
 /// The rules that hold for the whole vault.
 pub struct Exclusions {
+    pub app: App,
     settings: Gitignore,
-    obsidian: Vec<Regex>,
+    obsidian: Vec<fancy_regex::Regex>,
 }
 
 impl Exclusions {
@@ -66,44 +100,56 @@ impl Exclusions {
                 "Correct that pattern",
             )
         };
-        let mut builder = GitignoreBuilder::new(root);
-        builder.case_insensitive(true).map_err(invalid)?;
-        for pattern in VaultSettings::load(root)?.exclude {
-            builder
-                .add_line(None, pattern.strip_prefix('.').filter(|it| it.starts_with('/')).unwrap_or(&pattern))
-                .map_err(invalid)?;
+        let VaultSettings { app, exclude, .. } = VaultSettings::load(root)?;
+        let app = apps::detect(root, app, sources);
+        let mut builder = GitignoreBuilder::new("");
+        let copies = apps::LOGSEQ_COPIES.into_iter().filter(|_| app.is_logseq());
+        for pattern in copies.chain(exclude.iter().map(String::as_str)) {
+            builder.add_line(None, &as_meant(pattern)).map_err(invalid)?;
         }
-        let obsidian = sources.read(root.join(".obsidian/app.json")).map(obsidian_filters).unwrap_or_default();
-        Ok(Self { settings: builder.build().map_err(invalid)?, obsidian })
+        let obsidian = sources.read(root.join(apps::OBSIDIAN_SETTINGS)).map(obsidian_filters).unwrap_or_default();
+        Ok(Self { app, settings: builder.build().map_err(invalid)?, obsidian })
     }
 
-    pub fn excludes(&self, path: &Path, is_folder: bool) -> bool {
-        self.settings.matched(path, is_folder).is_ignore()
+    pub fn excludes(&self, path: &str, is_folder: bool) -> bool {
+        !self.settings.is_empty() && self.settings.matched(names::fold(path), is_folder).is_ignore()
     }
 
     /// Why a note is only a link target, if it is.
     pub fn unlisted(&self, path: &str) -> Option<&'static str> {
+        // Syncthing; ownCloud; Obsidian Sync, Dropbox and Nextcloud; Seafile; obsidian-git's list of conflicts.
         static CONFLICT_COPY: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"(?i-u)\.sync-conflict-\d{8}-\d{6}|\([ -~]*conflicted copy ").expect("the pattern is valid")
+            let patterns = r"\.sync-conflict-[0-9]{8}-[0-9]{6}|_conflict-[0-9]{8}-[0-9]{6}|\(.*conflicted copy[ )]|\(sfconflict |^conflict-files-obsidian-git\.";
+            Regex::new(patterns).expect("the pattern is valid")
         });
         let name = names::file_name(path);
-        if name.contains("onflict") && CONFLICT_COPY.is_match(name) {
+        if name.contains("onflict") && CONFLICT_COPY.is_match(&name.to_ascii_lowercase()) {
             return Some("it is a sync-conflict copy; merge it into the original, then delete it");
         }
-        let is_excluded = self.obsidian.iter().any(|filter| filter.is_match(path));
+        let path = if self.obsidian.is_empty() { String::new() } else { path.nfc().collect() };
+        // An expression that is too costly to finish may be there to hide this very note.
+        let is_excluded = self.obsidian.iter().any(|filter| filter.is_match(&path).unwrap_or(true));
         is_excluded.then_some("it is among Obsidian's excluded files")
     }
 }
 
-/// `/…/` is a regular expression, and anything else the start of a path.
-fn obsidian_filters(app_json: &[u8]) -> Vec<Regex> {
-    let json = app_json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(app_json);
-    let settings: serde_json::Value = serde_json::from_slice(json).unwrap_or_default();
+/// A pattern in the form of the paths that it is to match: folded, from the root, and with `/` as on any system.
+fn as_meant(pattern: &str) -> String {
+    static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\(\w|$)").expect("the pattern is valid"));
+    let pattern = SEPARATOR.replace_all(pattern.trim_start(), "/$1");
+    names::fold(pattern.strip_prefix('.').filter(|it| it.starts_with('/')).unwrap_or(&pattern))
+}
+
+/// `/…/` is one of JavaScript's regular expressions, which can look ahead, and anything else the start of a path.
+fn obsidian_filters(app_json: &[u8]) -> Vec<fancy_regex::Regex> {
+    const MOST_BACKTRACKS: usize = 10_000;
+    let settings = apps::obsidian_settings(app_json).unwrap_or_default();
     let filters = settings["userIgnoreFilters"].as_array().into_iter().flatten().filter_map(|it| it.as_str());
     let compile = |filter: &str| {
+        let filter: String = filter.nfc().collect();
         let expression = filter.strip_prefix('/').and_then(|it| it.strip_suffix('/')).filter(|it| !it.is_empty());
-        let pattern = expression.map_or_else(|| format!("^{}", regex::escape(filter)), str::to_owned);
-        RegexBuilder::new(&pattern).case_insensitive(true).build().ok()
+        let pattern = expression.map_or_else(|| format!("^{}", regex::escape(&filter)), str::to_owned);
+        fancy_regex::RegexBuilder::new(&pattern).case_insensitive(true).backtrack_limit(MOST_BACKTRACKS).build().ok()
     };
-    filters.filter(|filter| !filter.is_empty()).filter_map(compile).collect()
+    filters.map(str::trim).filter(|filter| !filter.is_empty()).filter_map(compile).collect()
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::apps::AppName;
 use super::{Places, create_private_folder};
 use crate::error::{Error, IoContext, Result};
 use crate::system::files::install;
@@ -30,6 +31,7 @@ exclude = []
 pub struct VaultSettings {
     #[serde(rename = "format")]
     _format: u32,
+    pub app: Option<AppName>,
     pub exclude: Vec<String>,
     pub search: SearchSettings,
 }
@@ -86,6 +88,8 @@ pub struct MachineSettings {
     pub default_vault: Option<PathBuf>,
     /// The folders where `init` was run on this machine.
     pub vaults: Vec<PathBuf>,
+    /// A vault can hold a link to anything, so only the machine can say where one may lead.
+    pub follow_symlinks_to: Vec<PathBuf>,
     pub model: Option<String>,
     pub reranker: Option<String>,
     pub daemon: DaemonSettings,
@@ -173,7 +177,11 @@ impl VaultSettings {
 
 impl MachineSettings {
     pub fn load(places: &Places) -> Result<Self> {
-        load(&places.config_file)
+        let settings: Self = load(&places.config_file)?;
+        if settings.follow_symlinks_to.iter().any(|it| !it.is_absolute()) {
+            return Err(invalid(&places.config_file, &"`follow_symlinks_to` needs each folder's full path"));
+        }
+        Ok(settings)
     }
 
     /// Adds a vault to the known ones, and makes it the default unless another one is. Returns the default.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::journal::Record;
-use super::{FileEdit, Turn, files};
+use super::{FileEdit, Turn};
 use crate::error::{IoContext, Result};
 use crate::git::{Blob, Difference, Landing, Oid, Repo};
 use crate::note::{merge, names};
@@ -58,8 +58,9 @@ impl Turn<'_> {
             entries: Vec::new(),
             others: Vec::new(),
         };
+        let is_here = |path: &str| planner.is_note(path) && !planner.is_left_out(path).unwrap_or(false);
         let moved: foldhash::HashSet<_> =
-            moves.iter().filter(|(to, from)| planner.is_note(to) && planner.is_note(from)).map(|it| it.1).collect();
+            moves.iter().filter(|(to, from)| is_here(to) && is_here(from)).map(|it| it.1).collect();
         let mut blocked = Vec::new();
         for difference in differences.iter().filter(|it| !moved.contains(&it.path)) {
             let from = moves.get(&difference.path).filter(|it| moved.contains(it));
@@ -73,6 +74,10 @@ impl Turn<'_> {
         }
 
         let Planner { notes, entries, others, .. } = planner;
+        // What a filter cannot produce, such as a file that Git LFS cannot fetch, must fail before anything moves.
+        for Difference { path, new, .. } in others.iter().filter_map(|path| find(&differences, path)) {
+            new.filter(Blob::is_file).map(|blob| repo.try_filter(blob.id, path)).transpose()?;
+        }
         let advance = Advance {
             folder: repo.place.folder.clone(),
             branch: landing.branch.clone(),
@@ -91,19 +96,6 @@ impl Turn<'_> {
         }
         record.advance.as_ref().map(|advance| finish(repo, landing, advance)).transpose()?;
         self.writer.journal.forget(&record).map(|()| Advanced::Done)
-    }
-
-    /// Journals a change and replaces its files, or leaves everything as it was.
-    pub(super) fn put_in_place(&self, record: &mut Record) -> Result<bool> {
-        let super::Writer { vault, journal, .. } = self.writer;
-        journal.begin(record)?;
-        system::crash_point("journalled");
-        match files::replace_all(vault, record) {
-            Ok(true) => journal.mark_applied(record)?,
-            failed => return files::take_back(vault, record).and_then(|_| journal.forget(record)).and(failed),
-        }
-        system::crash_point("applied");
-        Ok(true)
     }
 }
 
@@ -179,6 +171,10 @@ impl Planner<'_> {
                 format!("the upstream has a file at the forbidden path {path}"),
                 "Find out who pushed it",
             ));
+        }
+        if from.is_none() && self.is_left_out(path)? {
+            self.entries.push((path.clone(), difference.new, false));
+            return Ok(true);
         }
         let is_no_folder = |folder: &str| repo.place.top.join(folder).symlink_metadata().is_ok_and(|it| !it.is_dir());
         if difference.new.is_some() && names::ancestors(path).any(|it| is_no_folder(it) && !self.is_removed(it)) {
@@ -268,6 +264,11 @@ impl Planner<'_> {
             && !top.join(path).is_symlink()
     }
 
+    /// Outside a sparse checkout, a file is missing without having been deleted.
+    fn is_left_out(&self, path: &str) -> Result<bool> {
+        Ok(self.repo.place.top.join(path).symlink_metadata().is_err() && self.landing.is_skipped(path)?)
+    }
+
     fn is_removed(&self, path: &str) -> bool {
         self.find(path).is_some_and(|it| it.new.is_none())
     }
@@ -275,6 +276,10 @@ impl Planner<'_> {
 
 impl<'a> Planner<'a> {
     fn find(&self, path: &str) -> Option<&'a Difference> {
-        self.differences.binary_search_by(|it| it.path.as_str().cmp(path)).ok().map(|at| &self.differences[at])
+        find(self.differences, path)
     }
+}
+
+fn find<'a>(differences: &'a [Difference], path: &str) -> Option<&'a Difference> {
+    differences.binary_search_by(|it| it.path.as_str().cmp(path)).ok().map(|at| &differences[at])
 }

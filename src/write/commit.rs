@@ -24,7 +24,18 @@ pub fn check(repo: &Repo, head: Option<Oid>, edit: &FileEdit) -> Result<()> {
             "Choose another path, or change the ignore rule",
         ));
     }
+    let is_arriving = edit.before.is_none() || edit.from.is_some();
+    if is_arriving && repo.blob_at(head, &new)?.is_some() && repo.is_skipped(&new)? {
+        return Err(Error::refused(
+            format!("{} exists, but is outside the sparse checkout", edit.path),
+            "Bring it in with `git sparse-checkout add`, or choose another path",
+        ));
+    }
     let before = edit.before.as_deref().unwrap_or_default();
+    if before.starts_with("version https://git-lfs.github.com/spec/") {
+        let message = format!("{} holds only a pointer to its text, which Git LFS has not fetched", edit.old_path());
+        return Err(Error::refused(message, "Run `git lfs pull`"));
+    }
     if secrets::new_credential("", before).is_none() {
         return Ok(());
     }
@@ -113,6 +124,12 @@ fn attempt(repo: &Repo, record: &Record, part: &Part, patience: Duration, runs_h
             }
         };
         if file.old != file.new {
+            // Text that was staged at the new path, and then deleted, exists nowhere else.
+            let displaced = landing.staged(&file.new)?.filter(|&it| Some(it) != file.after);
+            if displaced.is_some() && displaced != repo.blob_at(landing.head, &file.new)? {
+                checkpoints[0].push((file.new.clone(), displaced));
+                checkpoints[1].push((file.new.clone(), None));
+            }
             updates.push((file.old.clone(), None));
             entries.push((file.old.clone(), None, false));
         }

@@ -16,17 +16,41 @@ use crate::note::names;
 use crate::system::{self, files as os};
 use crate::vault::Vault;
 
-/// Gives `false` if a file is not what the change was planned against. The caller then takes the change back.
-pub fn replace_all(vault: &Vault, record: &Record) -> Result<bool> {
-    let steps: Vec<_> = steps(vault, record).collect();
-    for step in &steps {
+/// Writes each new file beside its place.
+pub fn stage_all(vault: &Vault, record: &Record) -> Result<()> {
+    for step in steps(vault, record) {
         if let Some(after) = step.edit.after.as_ref().filter(|_| step.edit.before != step.edit.after) {
-            step.stage(after.as_bytes(), &step.old)?;
+            step.stage(&step.staged, after.as_bytes(), &step.old)?;
         }
     }
-    system::crash_point("staged");
-    for step in &steps {
-        if !step.replace().cannot("write", Path::new(&step.edit.path))? {
+    Ok(())
+}
+
+/// Gives `false` if a file is not what the change was planned against. The caller then takes the change back.
+pub fn replace_all(vault: &Vault, record: &Record) -> Result<bool> {
+    replace_each(vault, record, |step| Ok(step.swap()? && step.move_to_new_place()?))
+}
+
+/// Like [`replace_all`], after a crash in it. A file that was replaced stays so, whatever has been saved to it since.
+pub fn resume(vault: &Vault, record: &Record) -> Result<bool> {
+    replace_each(vault, record, |step| {
+        let is_ready = || step.edit.after.is_none() || step.edit.before == step.edit.after || step.is_staged();
+        Ok(step.has_moved() || ((step.was_swapped() || (is_ready() && step.swap()?)) && step.move_to_new_place()?))
+    })
+}
+
+/// The files that got the change and have been saved since, so that it cannot be taken back in them.
+pub fn saved_since<'a>(vault: &'a Vault, record: &'a Record) -> impl Iterator<Item = &'a FileEdit> {
+    let is_saved =
+        |step: &Step<'_>| !holds(if step.has_moved() { &step.new } else { &step.old }, step.edit.after.as_deref());
+    steps(vault, record)
+        .filter(move |step| (step.has_moved() || step.was_swapped()) && is_saved(step))
+        .map(|it| it.edit)
+}
+
+fn replace_each(vault: &Vault, record: &Record, replace: impl Fn(&Step<'_>) -> io::Result<bool>) -> Result<bool> {
+    for step in steps(vault, record) {
+        if !replace(&step).cannot("write", Path::new(&step.edit.path))? {
             return Ok(false);
         }
         system::crash_point("replaced");
@@ -35,7 +59,7 @@ pub fn replace_all(vault: &Vault, record: &Record) -> Result<bool> {
 }
 
 /// Takes in the saves that came too late to be seen, and makes the change durable.
-pub fn finish_replacing(vault: &Vault, record: &Record) -> Result<()> {
+fn finish_replacing(vault: &Vault, record: &Record) -> Result<()> {
     let mut folders = BTreeSet::new();
     for step in steps(vault, record) {
         step.rescue_late_save(step.edit.before.as_deref(), &step.new)?;
@@ -48,14 +72,8 @@ pub fn finish_replacing(vault: &Vault, record: &Record) -> Result<()> {
     folders.iter().try_for_each(|folder| system::sync_folder(folder).cannot("write in", folder))
 }
 
-pub fn are_all_replaced(vault: &Vault, record: &Record) -> bool {
-    steps(vault, record)
-        .all(|step| holds(&step.new, step.edit.after.as_deref()) && (step.edit.from.is_none() || step.has_moved()))
-}
-
-/// Restores each file that still holds the change's bytes. Returns those that hold something else, and are left so.
-pub fn take_back<'a>(vault: &'a Vault, record: &'a Record) -> Result<Vec<&'a FileEdit>> {
-    let mut foreign = Vec::new();
+/// Restores each file that still holds the change's bytes.
+pub fn take_back(vault: &Vault, record: &Record) -> Result<()> {
     for step in steps(vault, record) {
         let FileEdit { before, after, path, .. } = step.edit;
         if step.has_moved() && holds(&step.new, after.as_deref()) {
@@ -67,21 +85,25 @@ pub fn take_back<'a>(vault: &'a Vault, record: &'a Record) -> Result<Vec<&'a Fil
             // What was swapped out is the file itself, with any save that it got.
             let displaced =
                 fs::read(&step.staged).ok().filter(|it| after.as_ref().is_none_or(|after| after.as_bytes() != it));
-            if let Some(content) = displaced.or(before.clone().map(String::into_bytes)) {
-                step.stage(&content, &step.old)?;
-                create_parent(&step.old)
-                    .and_then(|()| fs::rename(&step.staged, &step.old))
-                    .cannot("write", &step.old)?;
-            } else {
-                fs::remove_file(&step.old).cannot("remove", &step.old)?;
+            match displaced.or(before.clone().map(String::into_bytes)) {
+                Some(content) if after.is_some() => {
+                    step.stage(&step.staged, &content, &step.old)?;
+                    os::swap_or_replace(&step.staged, &step.old).cannot("write", &step.old)?;
+                    step.rescue_late_save(after.as_deref(), &step.old)?;
+                }
+                Some(content) => {
+                    step.stage(&step.staged, &content, &step.old)?;
+                    create_parent(&step.old)
+                        .and_then(|()| fs::rename(&step.staged, &step.old))
+                        .cannot("write", &step.old)?;
+                }
+                None => fs::remove_file(&step.old).cannot("remove", &step.old)?,
             }
-        } else if !holds(&step.old, before.as_deref()) {
-            foreign.push(step.edit);
         }
         let _ = fs::remove_file(&step.staged);
         step.remove_empty_folders(path);
     }
-    Ok(foreign)
+    Ok(())
 }
 
 struct Step<'a> {
@@ -105,11 +127,11 @@ fn steps<'a>(vault: &'a Vault, record: &'a Record) -> impl Iterator<Item = Step<
 }
 
 impl Step<'_> {
-    /// Writes `content` durably, with the mode and owner of the file `like` if that exists.
-    fn stage(&self, content: &[u8], like: &Path) -> Result<()> {
+    /// Writes `content` durably to `staged`, with the mode and owner of the file `like` if that exists.
+    fn stage(&self, staged: &Path, content: &[u8], like: &Path) -> Result<()> {
         let write = || {
-            let _ = fs::remove_file(&self.staged);
-            let mut file = File::create_new(&self.staged)?;
+            let _ = fs::remove_file(staged);
+            let mut file = File::create_new(staged)?;
             if let Ok(metadata) = like.symlink_metadata() {
                 os::copy_owner_and_attributes(like, &metadata, &file);
                 file.set_permissions(metadata.permissions())?;
@@ -120,12 +142,23 @@ impl Step<'_> {
         write().cannot("write", Path::new(&self.edit.path))
     }
 
-    fn replace(&self) -> io::Result<bool> {
-        let FileEdit { before, after, from, .. } = self.edit;
-        let unless_taken = |moved: io::Result<()>| match moved {
-            Err(cause) if matches!(cause.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound) => Ok(false),
-            moved => moved.map(|()| true),
-        };
+    fn is_staged(&self) -> bool {
+        self.edit.after.is_some() && holds(&self.staged, self.edit.after.as_deref())
+    }
+
+    /// Goes by the staged file, since the note itself may have been saved again.
+    fn was_swapped(&self) -> bool {
+        let FileEdit { before, after, .. } = self.edit;
+        match after {
+            _ if before == after || holds(&self.old, before.as_deref()) => false,
+            Some(_) => holds(&self.old, after.as_deref()) || !self.is_staged(),
+            None => self.staged.exists() || holds(&self.old, None),
+        }
+    }
+
+    /// Gives the file its new content, in its old place.
+    fn swap(&self) -> io::Result<bool> {
+        let FileEdit { before, after, .. } = self.edit;
         if before.is_none() {
             return unless_taken(
                 create_parent(&self.new).and_then(|()| os::rename_without_replacing(&self.staged, &self.new)),
@@ -136,33 +169,37 @@ impl Step<'_> {
             return Ok(false);
         }
         system::pause_point("checked");
-        let is_replaced = match after {
-            None => unless_taken(fs::rename(&self.old, &self.staged))?,
-            Some(_) => before == after || unless_taken(os::swap_or_replace(&self.staged, &self.old))?,
-        };
-        if !is_replaced || from.is_none() {
-            return Ok(is_replaced);
+        match after {
+            None => unless_taken(fs::rename(&self.old, &self.staged)),
+            Some(_) => Ok(before == after || unless_taken(os::swap_or_replace(&self.staged, &self.old))?),
         }
-        unless_taken(create_parent(&self.new).and_then(|()| os::rename_without_replacing(&self.old, &self.new)))
+    }
+
+    fn move_to_new_place(&self) -> io::Result<bool> {
+        let moved = || create_parent(&self.new).and_then(|()| os::rename_without_replacing(&self.old, &self.new));
+        Ok(self.edit.from.is_none() || unless_taken(moved())?)
     }
 
     /// If the displaced file is not `expected`, an editor saved to it in the last moment. Its edit goes into `file`.
     fn rescue_late_save(&self, expected: Option<&str>, file: &Path) -> Result<()> {
         let mut expected = expected.unwrap_or_default().to_owned();
+        // The save stays on disk until the merge is in place, which is therefore prepared under another name.
+        let (mut displaced, mut merged) = (self.staged.clone(), self.staged.with_extension("merged"));
         loop {
-            os::wait_for_writers(&self.staged);
-            let Ok(saved) = fs::read(&self.staged) else { return Ok(()) };
+            os::wait_for_writers(&displaced);
+            let Ok(saved) = fs::read(&displaced) else { return Ok(()) };
             if saved == expected.as_bytes() {
-                return fs::remove_file(&self.staged).cannot("remove", &self.staged);
+                return fs::remove_file(&displaced).cannot("remove", &displaced);
             }
             os::wait_for_writers(file);
             let (Ok(saved), Ok(current)) = (String::from_utf8(saved), fs::read_to_string(file)) else {
                 // There is nothing to merge with, so the save stands as it was made.
-                return create_parent(file).and_then(|()| fs::rename(&self.staged, file)).cannot("write", file);
+                return create_parent(file).and_then(|()| fs::rename(&displaced, file)).cannot("write", file);
             };
-            self.stage(merge::merge(&expected, &current, &saved, Favour::Both).text.as_bytes(), file)?;
-            os::swap_or_replace(&self.staged, file).cannot("write", file)?;
-            expected = current;
+            self.stage(&merged, merge::merge(&expected, &current, &saved, Favour::Both).text.as_bytes(), file)?;
+            os::swap_or_replace(&merged, file).cannot("write", file)?;
+            fs::remove_file(&displaced).cannot("remove", &displaced)?;
+            (displaced, merged, expected) = (merged, displaced, current);
         }
     }
 
@@ -184,6 +221,13 @@ impl Step<'_> {
         if !self.root.join(path).exists() {
             names::ancestors(path).find(|folder| fs::remove_dir(self.root.join(folder)).is_err());
         }
+    }
+}
+
+fn unless_taken(moved: io::Result<()>) -> io::Result<bool> {
+    match moved {
+        Err(cause) if matches!(cause.kind(), io::ErrorKind::AlreadyExists | io::ErrorKind::NotFound) => Ok(false),
+        moved => moved.map(|()| true),
     }
 }
 

@@ -17,7 +17,24 @@ const FORMAT: u32 = 1;
 /// A retry comes within seconds, so only the newest receipts matter. Past this size they start a new file.
 const RECEIPTS_SIZE: u64 = 256 << 10;
 
-/// One change. Its file is `<number>.planned` until all the notes are replaced, and then `<number>.applied`.
+/// How far a change has come, which is the extension of its file.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// Its new files are not all written yet, or it is being taken back.
+    #[default]
+    Begun,
+    /// Its new files are ready, and some may be in place.
+    Planned,
+    /// All are in place.
+    Applied,
+}
+
+impl Phase {
+    const EXTENSIONS: [(Self, &str); 3] =
+        [(Self::Begun, "begun"), (Self::Planned, "planned"), (Self::Applied, "applied")];
+}
+
+/// One change.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
@@ -33,7 +50,7 @@ pub struct Record {
     #[serde(skip)]
     number: u64,
     #[serde(skip)]
-    pub is_applied: bool,
+    pub phase: Phase,
 }
 
 /// What one repository is to commit.
@@ -58,7 +75,7 @@ impl Record {
             advance: None,
             receipt,
             number: 0,
-            is_applied: false,
+            phase: Phase::Begun,
         }
     }
 }
@@ -80,7 +97,7 @@ impl Journal {
     pub fn begin(&self, record: &mut Record) -> Result<()> {
         create_private_folder(&self.folder)?;
         record.number = self.listed().last().map_or(0, |it| it.0) + 1;
-        let path = self.file(record.number, false);
+        let path = self.file(record.number, record.phase);
         let write = || {
             let mut file = File::create_new(&path)?;
             file.write_all(&serde_json::to_vec(record)?)?;
@@ -94,9 +111,9 @@ impl Journal {
         write().inspect_err(|_: &std::io::Error| drop(fs::remove_file(&path))).cannot("write", &path)
     }
 
-    pub fn mark_applied(&self, record: &mut Record) -> Result<()> {
-        record.is_applied = true;
-        fs::rename(self.file(record.number, false), self.file(record.number, true)).cannot("write in", &self.folder)
+    pub fn mark(&self, record: &mut Record, phase: Phase) -> Result<()> {
+        let [from, to] = [record.phase, phase].map(|it| self.file(record.number, it));
+        fs::rename(from, to).cannot("write in", &self.folder).map(|()| record.phase = phase)
     }
 
     pub fn complete(&self, record: &Record) -> Result<()> {
@@ -115,19 +132,19 @@ impl Journal {
     }
 
     pub fn forget(&self, record: &Record) -> Result<()> {
-        let file = self.file(record.number, record.is_applied);
+        let file = self.file(record.number, record.phase);
         fs::remove_file(&file).cannot("remove", &file)
     }
 
     /// Oldest first. `known` stands in for its own file.
     pub fn records(&self, mut known: Option<Record>) -> Result<Vec<Record>> {
         let mut records = Vec::new();
-        for (number, is_applied) in self.listed() {
+        for (number, phase) in self.listed() {
             if let Some(known) = known.take_if(|it| it.number == number) {
                 records.push(known);
                 continue;
             }
-            let file = self.file(number, is_applied);
+            let file = self.file(number, phase);
             let stored: Value = serde_json::from_slice(&fs::read(&file).cannot("read", &file)?).unwrap_or_default();
             if stored["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
                 return Err(Error::refused(
@@ -136,7 +153,7 @@ impl Journal {
                 ));
             }
             match serde_json::from_value(stored) {
-                Ok(record) => records.push(Record { number, is_applied, ..record }),
+                Ok(record) => records.push(Record { number, phase, ..record }),
                 // It was cut short while it was written, which is before any note is touched.
                 Err(_) => fs::remove_file(&file).cannot("remove", &file)?,
             }
@@ -145,7 +162,8 @@ impl Journal {
     }
 
     pub fn receipt(&self, id: &str) -> Result<Option<Value>> {
-        if let Some(mut waiting) = self.records(None)?.into_iter().find(|it| it.id == id && it.is_applied) {
+        if let Some(mut waiting) = self.records(None)?.into_iter().find(|it| it.id == id && it.phase == Phase::Applied)
+        {
             waiting.receipt["committed"] = false.into();
             return Ok(Some(waiting.receipt));
         }
@@ -173,14 +191,15 @@ impl Journal {
             .collect()
     }
 
-    fn file(&self, number: u64, is_applied: bool) -> PathBuf {
-        self.folder.join(format!("{number}.{}", if is_applied { "applied" } else { "planned" }))
+    fn file(&self, number: u64, phase: Phase) -> PathBuf {
+        self.folder.join(format!("{number}.{}", Phase::EXTENSIONS[phase as usize].1))
     }
 
-    fn listed(&self) -> Vec<(u64, bool)> {
+    fn listed(&self) -> Vec<(u64, Phase)> {
         let parse = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok()?;
-            name.split_once('.').and_then(|(number, stage)| Some((number.parse().ok()?, stage == "applied")))
+            let (number, extension) = name.split_once('.')?;
+            Some((number.parse().ok()?, Phase::EXTENSIONS.iter().find(|it| it.1 == extension)?.0))
         };
         let mut listed: Vec<_> = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(parse).collect();
         listed.sort_unstable();
@@ -203,9 +222,9 @@ mod tests {
     fn a_stored_record_opens_and_a_newer_one_is_left_alone() {
         let state = tempfile::tempdir().unwrap();
         let journal = Journal { state: state.path().into(), folder: state.path().into() };
-        fs::write(journal.file(7, true), STORED).unwrap();
+        fs::write(state.path().join("7.applied"), STORED).unwrap();
         assert_eq!(journal.records(None).unwrap()[0].files[0].old_path(), "a.md");
-        fs::write(journal.file(8, true), r#"{"format":2}"#).unwrap();
+        fs::write(state.path().join("8.planned"), r#"{"format":2}"#).unwrap();
         assert_eq!((journal.records(None).unwrap_err().next.as_str(), journal.len()), ("Upgrade rootnote", 2));
     }
 }

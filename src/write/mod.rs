@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::journal::Part;
-use self::journal::{Journal, Record};
+use self::journal::{Journal, Phase, Record};
 use crate::error::{Error, Result};
 use crate::git::message::{Confirmation, Message};
 use crate::git::{Repos, Shared};
@@ -162,7 +162,12 @@ impl Turn<'_> {
         if let Some(kind) = secrets::new_credential("", about.reason.as_deref().unwrap_or_default()) {
             return Err(credential(kind, "the reason"));
         }
-        let mut scanner = Scanner::new(vault.root())?;
+        let mut scanner = Scanner::new(vault)?;
+        change
+            .files
+            .iter()
+            .filter(|it| it.is_change())
+            .try_for_each(|it| paths::check_file(vault, &mut scanner, it))?;
         let mut owners: Vec<(Arc<Shared>, Vec<&FileEdit>)> = vec![(repos.owner(&change.path)?, Vec::new())];
         let mut place_of = |path: &str| {
             let owner = repos.owner(path)?;
@@ -172,7 +177,6 @@ impl Turn<'_> {
         };
         let mut placed = Vec::new();
         for file in change.files.iter().filter(|it| it.is_change()) {
-            paths::check_file(vault, &mut scanner, file)?;
             // What a revert brings back is in the history already, and what moves was there before.
             let moved_out = || change.files.iter().find(|it| it.after.is_none()).and_then(|it| it.before.as_deref());
             let before = file.before.as_deref().or_else(moved_out).unwrap_or_default();
@@ -219,6 +223,43 @@ impl Turn<'_> {
         Ok(Some(self.settle(LOCK_PATIENCE, Some(record)).unwrap_or_else(stands)))
     }
 
+    /// Journals a change and replaces its files, or leaves everything as it was.
+    fn put_in_place(&self, record: &mut Record) -> Result<bool> {
+        let Writer { vault, journal, .. } = self.writer;
+        journal.begin(record)?;
+        system::crash_point("journalled");
+        let replaced =
+            files::stage_all(vault, record).and_then(|()| journal.mark(record, Phase::Planned)).and_then(|()| {
+                system::crash_point("staged");
+                files::replace_all(vault, record)
+            });
+        if replaced != Ok(true) {
+            return self.take_back(record).and(replaced);
+        }
+        journal.mark(record, Phase::Applied)?;
+        system::crash_point("applied");
+        Ok(true)
+    }
+
+    /// Replaces the rest of the files of a change that a crash cut off, or else takes it back and gives `false`.
+    fn resume(&self, record: &mut Record) -> Result<bool> {
+        let Writer { vault, journal, .. } = self.writer;
+        if record.phase == Phase::Planned {
+            if files::resume(vault, record) == Ok(true) {
+                return journal.mark(record, Phase::Applied).map(|()| true);
+            }
+            files::saved_since(vault, record).try_for_each(|file| journal.keep_aside(&record.id, file))?;
+        }
+        self.take_back(record).map(|()| false)
+    }
+
+    fn take_back(&self, record: &mut Record) -> Result<()> {
+        let Writer { vault, journal, .. } = self.writer;
+        journal.mark(record, Phase::Begun)?;
+        files::take_back(vault, record)?;
+        journal.forget(record)
+    }
+
     /// Works through the journal in order, and says how its last change fared. `newest` spares reading that one back.
     fn settle(&self, mut patience: Duration, newest: Option<Record>) -> Result<Landed> {
         let Writer { vault, journal, repos, last_failure, .. } = self.writer;
@@ -228,16 +269,8 @@ impl Turn<'_> {
         // A repository's commits keep their order, so the first that fails holds up its later ones.
         let mut held_up: Vec<(String, Error)> = Vec::new();
         for mut record in records {
-            if !record.is_applied {
-                if !files::are_all_replaced(vault, &record) {
-                    files::take_back(vault, &record)?
-                        .into_iter()
-                        .try_for_each(|file| journal.keep_aside(&record.id, file))?;
-                    journal.forget(&record)?;
-                    continue;
-                }
-                files::finish_replacing(vault, &record)?;
-                journal.mark_applied(&mut record)?;
+            if record.phase != Phase::Applied && !self.resume(&mut record)? {
+                continue;
             }
             landed = Landed::default();
             if let Some((advance, shared)) = record.advance.as_ref().and_then(|it| Some((it, repos.at(&it.folder)?))) {

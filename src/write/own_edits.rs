@@ -8,7 +8,7 @@ use super::{LOCK_PATIENCE, Turn, Writer};
 use crate::error::{Error, IoContext, Result};
 use crate::git::message::Message;
 use crate::git::{Author, Blob, Oid, Repo, SNAPSHOTS, Shared};
-use crate::note::{names, secrets};
+use crate::note::{conflicts, names, secrets};
 use crate::system;
 use crate::vault::settings::{MachineSettings, VAULT_FOLDER};
 use crate::vault::{FileKind, Scanner};
@@ -136,7 +136,7 @@ impl Writer {
     /// No dot-file is among them but `.gitignore` and rootnote's own, and nothing that the settings exclude.
     fn edited(&self, repo: &Repo, head: Option<Oid>) -> Result<Vec<Edited>> {
         let vault = &self.vault;
-        let mut scanner = Scanner::new(vault.root())?;
+        let mut scanner = Scanner::new(vault)?;
         let mut edited = Vec::new();
         for path in repo.uncommitted()? {
             let Some(in_vault) = repo.place.in_vault(&path) else { continue };
@@ -147,7 +147,7 @@ impl Writer {
                 in_vault.clone()
             };
             let kind = scanner.kind_of(&judged);
-            let is_in_child = self.repos.holding(&in_vault).is_some_and(|it| it.place != repo.place);
+            let is_in_child = self.repos.holding(&in_vault).is_none_or(|it| it.place != repo.place);
             if (is_own || kind.is_some()) && !is_in_child {
                 let text = (kind == Some(FileKind::Note)).then(|| vault.read(&in_vault).ok()).flatten();
                 let exists = repo.place.top.join(&path).symlink_metadata().is_ok_and(|it| !it.is_dir());
@@ -185,9 +185,7 @@ fn check(repo: &Repo, head: Option<Oid>, files: &[Edited], consent: Consent) -> 
         let Some(text) = &file.text else { continue };
         present.insert(repo.store(&file.path, text.as_bytes())?);
         let committed = || repo.text_at(head, &file.path).ok().flatten().unwrap_or_default();
-        let has_markers = |text: &str| {
-            ["<<<<<<< ", ">>>>>>> "].iter().all(|marker| text.lines().any(|line| line.starts_with(marker)))
-        };
+        let has_markers = |text: &str| !conflicts::markers(text, &[]).is_empty();
         if has_markers(text) && !has_markers(&committed()) {
             return Err(Error::refused(
                 format!("{} has conflict markers", file.in_vault),

@@ -91,25 +91,29 @@ pub(super) fn check_file(vault: &Vault, scanner: &mut Scanner, edit: &FileEdit) 
     for path in edit.from.iter().chain([&edit.path]) {
         let full = vault.root().join(path);
         let why = match scanner.kind_of(path) {
-            _ if std::iter::once(path.as_str())
-                .chain(names::ancestors(path))
-                .any(|it| vault.root().join(it).is_symlink()) =>
-            {
-                "it is or lies behind a symbolic link".into()
+            _ if full.is_symlink() => "it is a symbolic link".into(),
+            None if names::ancestors(path).any(|it| vault.root().join(it).is_symlink()) => {
+                "it is ignored, or lies behind a symbolic link that is not followed".into()
             }
-            _ if full.metadata().is_ok_and(|it| it.permissions().readonly()) => "it is read-only".into(),
+            _ if full.metadata().is_ok_and(|it| it.permissions().readonly()) => {
+                return Err(Error::refused(
+                    format!("{path} cannot be written: it is read-only"),
+                    "Make it writable, or choose another note",
+                ));
+            }
             Some(FileKind::Note) => continue,
-            Some(FileKind::Attachment) if names::is_canvas(path) => continue,
             Some(FileKind::Unlisted(why)) => why,
             _ => "it is ignored by Git, excluded by the settings, or not a note".to_owned(),
         };
         return Err(Error::refused(format!("{path} cannot be written: {why}"), "Choose another note or path"));
     }
     match &edit.after {
-        Some(text) if text.len() > LARGEST_TEXT && note::text_size(text) > LARGEST_TEXT => Err(Error::refused(
-            format!("{} would be over the limit of 16 MB for a note's text", edit.path),
-            "Write to a new note",
-        )),
+        Some(text) if text.len() > LARGEST_TEXT && note::text_size(&edit.path, text) > LARGEST_TEXT => {
+            Err(Error::refused(
+                format!("{} would be over the limit of 16 MB for a note's text", edit.path),
+                "Write to a new note",
+            ))
+        }
         // Git would take the note for a binary file, and stop showing and merging its changes.
         Some(text) if text.contains('\0') && !edit.before.as_ref().is_some_and(|it| it.contains('\0')) => {
             Err(Error::refused("the text has a NUL character", "Leave it out"))

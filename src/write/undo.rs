@@ -6,6 +6,7 @@ use super::{Change, FileEdit};
 use crate::error::{Error, Result};
 use crate::git::Repo;
 use crate::git::ledger::{Ledger, Touch};
+use crate::git::message::Message;
 use crate::note::merge::{self, Favour};
 use crate::note::names;
 use crate::vault::Vault;
@@ -38,7 +39,13 @@ impl<'a> Undo<'a> {
                 "Revert the changes that it brought in, or take one note back with `note` and `to`",
             ));
         }
-        let named = repo.message(entry.commit())?.0.notes.into_iter().next().map(|it| it.0);
+        if parents.is_empty() && repo.is_shallow() {
+            let message = format!("this shallow clone lacks what came before {}", entry.id());
+            return Err(Error::refused(message, "Run `git fetch --unshallow`"));
+        }
+        let message = repo.message(entry.commit())?.0;
+        refuse_if_swept(repo, ledger, at, &message)?;
+        let named = message.notes.into_iter().next().map(|it| it.0);
         let mut touches: Vec<_> = entry.touches.iter().collect();
         touches.sort_by_key(|touch| Some(&*touch.path) != named.as_deref());
         let mut removals = 0;
@@ -116,6 +123,23 @@ impl<'a> Undo<'a> {
         }
         Ok(self.files.get_mut(path).expect("it was just inserted"))
     }
+}
+
+/// While a change waited for its commit, another tool may have committed its edit. Its own commit then lacks that.
+fn refuse_if_swept(repo: &Repo, ledger: &Ledger, at: usize, message: &Message) -> Result<()> {
+    let (id, commit) = (ledger.entries[at].id(), ledger.entries[at].commit());
+    if message.change.is_none() || !message.confirms.is_empty() || !message.reverts.is_empty() {
+        return Ok(());
+    }
+    let changed: foldhash::HashSet<_> =
+        repo.differences(repo.first_parent(commit)?, commit)?.into_iter().map(|it| it.path).collect();
+    let Some((path, _)) = message.notes.iter().find(|it| !changed.contains(&it.0)) else { return Ok(()) };
+    let sweeper = ledger.of_note(ledger.path_now(path, at)).find(|it| it.0 < at).map(|it| ledger.entries[it.0].id());
+    let sweeper = sweeper.unwrap_or_else(|| "another commit".into());
+    Err(Error::conflict(
+        format!("{id} cannot be reverted by itself: its edit to {path} was committed with other edits, in {sweeper}"),
+        format!("Revert {sweeper}, or undo the edit with `edit`"),
+    ))
 }
 
 fn taken(from: &str, to: &str) -> Error {

@@ -92,16 +92,49 @@ fn a_write_whose_daemon_dies_is_retried_and_lands_once() {
 }
 
 #[test]
-fn recovery_leaves_a_note_that_was_edited_meanwhile_and_says_so() {
+fn a_save_after_a_kill_neither_splits_the_change_nor_has_it_made_twice() {
     let folder = linked_vault();
     crash(&folder, "replaced:5", &["rename", "n", "m"]);
-    folder.write("1.md", "edited after the crash");
-    let warning = folder.json(&["status"])["warnings"][0].clone();
-    assert_eq!((&warning["path"], folder.status().as_str()), (&json!("1.md"), " M 1.md\n"));
+    folder.write("1.md", "[[m]]\n\nedited after the crash");
+    assert_eq!(folder.json(&["links", "m"])["in"].as_array().unwrap().len(), 20);
+    assert_eq!(folder.git(&["show", "HEAD:1.md"]) + &folder.status(), "[[m]] M 1.md\n");
+
+    let folder = Folder::committed(&[("n.md", "# A\n- a\n# B\n")]);
+    crash(&folder, "replaced", &["append", "n#a", "ours"]);
+    folder.write("n.md", folder.read("n.md") + "typed\n");
+    assert_eq!(folder.json(&["history", "n"])["changes"][0]["op"], "append");
     assert_eq!(
-        fs::read_to_string(warning["message"].as_str().unwrap().split_once("kept in ").unwrap().1).unwrap(),
+        [folder.git(&["show", "HEAD:n.md"]), folder.read("n.md")],
+        ["# A\n- a\n- ours\n# B\n", "# A\n- a\n- ours\n# B\ntyped\n"]
+    );
+}
+
+#[test]
+fn a_change_that_cannot_be_finished_is_taken_back_and_names_a_note_that_keeps_it() {
+    let folder = linked_vault();
+    crash(&folder, "replaced:5", &["rename", "n", "m"]);
+    for note in ["1.md", "9.md"] {
+        folder.write(note, "edited after the crash");
+    }
+    let warnings = folder.json(&["status"])["warnings"].clone();
+    assert_eq!(
+        (crate::harness::paths(&warnings), folder.status().as_str()),
+        (vec!["1.md".into()], " M 1.md\n M 9.md\n")
+    );
+    assert_eq!(
+        fs::read_to_string(warnings[0]["message"].as_str().unwrap().split_once("kept in ").unwrap().1).unwrap(),
         "[[m]]"
     );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_short_soak_under_random_kills_finds_no_fault() {
+    let mut soak = std::process::Command::new("python3");
+    soak.args(["-B", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/soak.py"), "--binary", crate::harness::BINARY]);
+    let output =
+        soak.args(["--scenario", "kills", "--seed", "1", "--kills", "30", "--seconds", "600"]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }
 
 #[test]

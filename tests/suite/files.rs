@@ -118,30 +118,6 @@ fn payloads_are_skipped_and_the_words_around_them_are_found() {
 
 #[test]
 #[cfg(unix)]
-fn symbolic_links_out_of_the_vault_are_named_and_never_followed() {
-    let folder = Folder::with(&[("../work/plan.md", "secret"), ("../outside.txt", "secret")]);
-    std::os::unix::fs::symlink("../work", folder.root.join("work")).unwrap();
-    std::os::unix::fs::symlink("../outside.txt", folder.root.join("peek.md")).unwrap();
-    assert!(folder.program("mkfifo", &["vault/pipe.md"]).status().unwrap().success());
-    assert_eq!(folder.find("secret"), [""; 0]);
-    assert_eq!(paths(&folder.json(&["status"])["skipped"]), ["peek.md", "work"]);
-    for note in ["peek.md", "work/plan.md"] {
-        assert!(folder.refusal("read_note", json!({"note": note})).contains("symbolic link that leaves the vault"));
-    }
-    folder.git(&["init", "-q"]);
-    assert!(folder.refusal("append", json!({"note": "peek.md", "text": "x"})).contains("symbolic link"));
-    assert!(
-        folder
-            .refusal("create_note", json!({"title": "x", "text": "", "path": "work/new.md"}))
-            .contains("symbolic link")
-    );
-    for note in ["../work/plan.md", folder.outside("work/plan.md").to_str().unwrap()] {
-        assert!(folder.refusal("read_note", json!({"note": note})).starts_with("there is no note"));
-    }
-}
-
-#[test]
-#[cfg(unix)]
 fn an_unreadable_file_or_folder_is_named_with_the_remedy() {
     use std::os::unix::fs::PermissionsExt;
     let folder = Folder::with(&[("good.md", "moss"), ("closed.md", "moss"), ("shut/a.md", "moss")]);

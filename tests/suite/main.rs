@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod apps;
+#[cfg(unix)]
+mod clones;
 #[cfg(unix)]
 mod daemon;
 #[cfg(unix)]
@@ -12,6 +15,7 @@ mod freshness;
 mod harness;
 mod history;
 mod init;
+mod limits;
 mod links;
 mod mcp;
 mod model;
@@ -21,7 +25,10 @@ mod reading;
 mod renaming;
 #[cfg(unix)]
 mod repositories;
+mod saved_files;
 mod search;
+#[cfg(unix)]
+mod symlinks;
 #[cfg(unix)]
 mod sync;
 mod terminal;

@@ -72,12 +72,16 @@ fn a_stale_lock_stays_is_named_and_only_delays_the_commits() {
 fn a_delayed_commit_does_not_undo_or_repeat_what_another_tool_has_committed_since() {
     let folder = Folder::committed(&[("n.md", "- a\n")]);
     folder.write(".git/index.lock", "");
-    folder.json(&["append", "n", "b"]);
+    let written = folder.json(&["append", "n", "b"]);
     fs::remove_file(folder.root.join(".git/index.lock")).unwrap();
     folder.write("n.md", "- a\n- B\n- later\n");
     folder.commit_all();
     folder.listed();
     assert_eq!(folder.git(&["show", "HEAD:n.md"]) + &folder.status(), "- a\n- B\n- later\n");
+    let sweeper = folder.git(&["rev-parse", "HEAD~"]);
+    assert!(
+        folder.refusal("revert", json!({"change": written["change"]})).contains(&format!("Revert {}", sweeper.trim()))
+    );
 }
 
 #[test]
@@ -120,6 +124,9 @@ fn a_filtered_note_is_never_committed_as_plain_text() {
     folder.call("revert", json!({"change": written["change"]}));
     assert_eq!(folder.read("secret/n.md"), "typed\n# Diagnosis\nalpha\n");
 
+    folder.git(&["config", "filter.git-crypt.clean", "false"]);
+    assert_eq!(folder.json(&["append", "n", "delta"])["committed"], false);
+
     folder.git(&["config", "--remove-section", "filter.git-crypt"]);
     assert!(
         folder
@@ -154,6 +161,8 @@ fn converted_line_ends_split_indexes_sha256_and_enclosing_repositories_stay_clea
             ["# A\r\nx\r\n", ""],
             "{setup:?}"
         );
+        let cited = folder.json(&["read", &format!("r3-{}:2-2", version.as_str().unwrap())]);
+        assert_eq!((&cited["path"], &cited["text"]), (&json!("m.md"), &json!("a")), "{setup:?}");
         assert_eq!(folder.json(&["history", "m"])["changes"].as_array().unwrap().len(), 5, "{setup:?}");
     }
 }
@@ -177,4 +186,24 @@ fn signing_is_honoured_and_hooks_run_only_if_the_machine_allows() {
     assert!(folder.git(&["cat-file", "commit", "HEAD"]).contains("gpgsig signed-here"));
     folder.write("../home/config.toml", "[git]\nrun_hooks = true");
     assert!(folder.json(&["append", "n", "forbidden"])["why"].as_str().unwrap().contains("not that"));
+}
+
+#[test]
+fn a_rename_keeps_text_that_was_only_staged_at_its_new_path() {
+    let folder = Folder::committed(&[("a.md", "a")]);
+    folder.write("b.md", "staged");
+    folder.git(&["add", "b.md"]);
+    fs::remove_file(folder.root.join("b.md")).unwrap();
+    assert_eq!(folder.json(&["rename", "a", "b"])["checkpointed"], true);
+    assert_eq!(folder.git(&["show", "HEAD~2:b.md", "HEAD:b.md"]) + &folder.status(), "stageda");
+}
+
+#[test]
+fn a_repository_without_commits_takes_a_write_and_its_revert() {
+    let folder = Folder::with(&[("n.md", "a\n")]);
+    folder.git(&["init", "-q"]);
+    assert_eq!(folder.json(&["history"])["changes"], json!([]));
+    let written = folder.json(&["append", "n", "b"]);
+    folder.call("revert", json!({"change": written["change"]}));
+    assert_eq!(folder.read("n.md") + &folder.status(), "a\n");
 }

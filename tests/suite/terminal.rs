@@ -59,7 +59,7 @@ fn doctor_names_what_to_mend() {
     let watcher = if cfg!(target_os = "linux") { "ok" } else { "warning" };
     assert_eq!(
         states(&folder.json(&["doctor"])),
-        format!("vault=ok settings=ok git=ok model=ok runtime=ok watcher={watcher} index=ok ")
+        format!("vault=ok settings=ok git=ok model=ok runtime=ok watcher={watcher} index=ok notes=ok ")
     );
     folder.write(".rootnote/config.toml", "exclude = 3");
     folder.git(&["checkout", "-q", "--detach"]);
@@ -68,4 +68,46 @@ fn doctor_names_what_to_mend() {
         seen.contains("failed   settings") && seen.contains("git switch") && seen.ends_with("[exit 1]\n"),
         "{seen}"
     );
+}
+
+#[test]
+#[cfg(unix)]
+fn no_command_prints_a_control_character_from_a_note_a_name_or_a_commit() {
+    let nasty = "\u{1b}]0;x\u{7}\u{9b}2J\u{8}\u{202e}";
+    let text = format!("---\nk: \"\\e[2J\"\n---\n# T{nasty}\nmoss {nasty}\rover [[b]] [[ghost{nasty}]] #t{nasty}\n");
+    let name = format!("a{nasty}\r.md");
+    let folder = Folder::committed(&[(&name, &text), ("b.md", &format!("---\n{nasty}: [\n---\n"))]);
+    folder.write(&name, format!("{text}more{nasty}"));
+    folder.git(&["commit", "-qam", nasty, "--author", &format!("x{nasty} <x@example.org>")]);
+    folder.write(&format!("c{nasty}.md"), b"\xff");
+    let head = folder.git(&["rev-parse", "HEAD"]);
+    let commands = [
+        &["search", "moss", "--mode", "keyword"][..],
+        &["read", &name],
+        &["read", &name, "--outline"],
+        &["read", "b"],
+        &["read", "a"],
+        &["list"],
+        &["links", &name],
+        &["links", "b"],
+        &["graph"],
+        &["graph", "--format", "dot"],
+        &["graph", "--format", "mermaid"],
+        &["status"],
+        &["doctor"],
+        &["history"],
+        &["history", "--change", head.trim()],
+        &["append", &name, "x", "--dry-run"],
+        &["edit", &name, "--old", "moss x", "--new", ""],
+        &["commit", "--dry-run"],
+    ];
+    for command in commands {
+        for seen in [folder.run(command), folder.run(&[command, &["--json"]].concat())] {
+            assert!(
+                !seen.contains("[exit 2]")
+                    && !seen.contains(|it: char| (it.is_control() && it != '\n') || it == '\u{202e}'),
+                "{command:?}: {seen:?}"
+            );
+        }
+    }
 }

@@ -3,6 +3,8 @@
 use crate::note::names::{self, LONGEST_NAME};
 use crate::note::{Note, Version, links, sections};
 
+const MOST_INLINE_FIELDS: usize = 1_000;
+
 #[derive(Debug, Clone, Copy)]
 pub enum Facet<'a> {
     /// A tag, or a tag above it: `trip/japan` is also under `trip`.
@@ -42,7 +44,13 @@ pub(super) fn terms_of(path: &str, version: Version, note: &Note<'_>) -> Vec<Str
         .chain(aliases.iter().map(|alias| Facet::Name(alias)))
         .chain(names::ancestors(path).map(Facet::Folder))
         .chain(tags.map(Facet::Tag))
-        .chain(fields.iter().map(|(key, value)| Facet::Field(key, value)));
+        .chain(fields.iter().map(|(key, value)| Facet::Field(key, value)))
+        .chain(
+            note.inline_values()
+                .take(MOST_INLINE_FIELDS)
+                .filter(|it| !it.1.is_empty() && note.fields.get(it.0).is_none())
+                .map(|(key, value)| Facet::Field(key, value)),
+        );
     facets.map(Facet::term).collect()
 }
 

@@ -62,7 +62,7 @@ fn as_items(lines: &[&str], text: &str) -> Option<(&'static str, String)> {
     let earlier = lines[..at]
         .iter()
         .rev()
-        .find(|line| !line.is_empty() && !line[last[1].len().min(line.len())..].starts_with([' ', '\t']));
+        .find(|line| !line.is_empty() && !matches!(line.as_bytes().get(last[1].len()), Some(b' ' | b'\t')));
     let earlier = earlier.and_then(|line| ITEM.captures(line));
     let gap = if earlier.is_some() && lines[at - 1].is_empty() { "\n\n" } else { "\n" };
 

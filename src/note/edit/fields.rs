@@ -12,11 +12,13 @@ use crate::note::{Note, names, tags};
 
 /// The note's fields, or a refusal if its front matter cannot be read.
 pub fn read(text: &str, path: &str) -> Result<Map<String, Value>> {
-    match front_matter::parse_value(&text[front_matter::locate(text).yaml]) {
+    let block = front_matter::locate(text);
+    match front_matter::parse_value(&text[block.yaml]).filter(|_| !block.is_unclosed) {
         Some(Value::Object(fields)) => Ok(fields),
         Some(Value::Null) => Ok(Map::new()),
         _ => {
-            let warning = Note::parse(path, text).warnings.into_iter().next();
+            // Blank lines before it are no obstacle.
+            let warning = Note::parse(path, text).warnings.into_iter().find(|it| it.line > 1 || block.is_unclosed);
             let cause =
                 warning.map(|it| format!(":{}: {}", it.line, it.message.split(", so ").next().unwrap_or_default()));
             Err(Error::refused(
@@ -86,6 +88,7 @@ pub fn retag(text: &str, path: &str, add: &[String], remove: &[String]) -> Resul
             "Use letters, digits, _, - and /, and not only digits",
         ));
     }
+    let removed: foldhash::HashSet<_> = remove.iter().map(|tag| names::fold(&bare(tag))).collect();
     let mut text = text.to_owned();
     for key in ["tags", "tag"] {
         let fields = read(&text, path)?;
@@ -96,15 +99,12 @@ pub fn retag(text: &str, path: &str, add: &[String], remove: &[String]) -> Resul
             }
             other => other.filter(|it| !it.is_null()).cloned().into_iter().collect(),
         };
-        let is =
-            |item: &Value, tag: &str| item.as_str().is_some_and(|it| names::fold(&bare(it)) == names::fold(&bare(tag)));
+        let key_of = |item: &Value| item.as_str().map(|it| names::fold(&bare(it)));
         let mut after = before.clone();
-        after.retain(|item| !remove.iter().any(|tag| is(item, tag)));
-        for tag in add.iter().filter(|_| key == "tags") {
-            if !after.iter().any(|item| is(item, tag)) {
-                after.push(bare(tag).into());
-            }
-        }
+        after.retain(|item| key_of(item).is_none_or(|it| !removed.contains(&it)));
+        let mut present: foldhash::HashSet<_> = after.iter().filter_map(key_of).collect();
+        let added = add.iter().map(|tag| bare(tag)).filter(|tag| key == "tags" && present.insert(names::fold(tag)));
+        after.extend(added.map(Value::from));
         if after != before {
             text = set(&text, path, key, Some(&Value::Array(after)))?;
         }

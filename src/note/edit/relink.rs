@@ -1,14 +1,11 @@
 //! Rewrites links so that each leads where it did before a note moved, in the style it was written in.
 
-use std::sync::LazyLock;
-
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use regex::Regex;
 
 use super::{Splice, apply};
 use crate::error::{Error, Result};
-use crate::note::resolve::{self, Files, name_key, path_key};
-use crate::note::{Link, LinkStyle, Note, names};
+use crate::note::resolve::{self, Files, KeyKind, path_key};
+use crate::note::{App, Link, LinkFormat, LinkStyle, Note, canvas, logseq, names};
 
 /// What would end or change a Markdown link's destination.
 const UNSAFE: &AsciiSet =
@@ -19,18 +16,25 @@ pub struct Move<'a, F> {
     pub files: &'a F,
     pub from: &'a str,
     pub to: &'a str,
+    pub format: LinkFormat,
 }
 
 /// The files as they will be.
 impl<F: Files> Files for Move<'_, F> {
     type File = String;
 
-    fn named(&self, key: &str) -> Vec<String> {
-        self.afterwards(self.files.named(key), name_key(self.to) == key)
+    fn app(&self) -> App {
+        self.files.app()
     }
 
-    fn at(&self, key: &str) -> Vec<String> {
-        self.afterwards(self.files.at(key), path_key(self.to) == key)
+    fn with(&self, kind: KeyKind, key: &str) -> Vec<String> {
+        let before = self.files.with(kind, key);
+        let paths = || before.iter().map(AsRef::as_ref);
+        let fits = match kind {
+            KeyKind::OtherName => paths().any(|path| path == self.from),
+            _ => resolve::keys(self.app(), self.to, &[]).iter().any(|it| it.0 == kind && it.1 == key),
+        };
+        paths().filter(|&path| path != self.from).chain(fits.then_some(self.to)).map(str::to_owned).collect()
     }
 }
 
@@ -47,13 +51,13 @@ impl<F: Files> Move<'_, F> {
                 "Change that link with `edit` first, or choose a plainer name",
             )
         };
-        let note = Note::parse(source, text);
+        let note = Note::parse_for(self.app(), source, text);
         let (mut splices, mut targets) = (Vec::new(), Vec::new());
         for link in note.links.iter().chain(&note.definitions) {
             let target = self.new_target(source, link);
             if let Some(target) = &target {
                 let range = link.path_range.clone().ok_or_else(stuck)?;
-                splices.push(Splice { text: spelt(text, link, &range, target), range });
+                splices.push(Splice { text: spelt(&note, link, &range, target), range });
             }
             targets.push(target.unwrap_or_else(|| link.target.clone()));
         }
@@ -65,37 +69,21 @@ impl<F: Files> Move<'_, F> {
         splices.dedup();
         let count = splices.len();
         let relinked = apply(text, splices)?;
-        let after = Note::parse(source, &relinked);
+        let after = Note::parse_for(self.app(), source, &relinked);
         let is_as_planned = after.links.iter().chain(&after.definitions).map(|link| &link.target).eq(&targets);
         if is_as_planned { Ok((relinked, count)) } else { Err(stuck()) }
     }
 
     /// Works on the JSON's text, so that its layout stays.
     fn in_canvas(&self, source: &str, text: &str) -> Result<(String, usize)> {
-        static STRING: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"(\s*:\s*)?"#).expect("the pattern is valid"));
         let (mut splices, mut count) = (Vec::new(), 0);
-        let mut last_key = ("", 0);
-        for found in STRING.captures_iter(text) {
-            let whole = found.get_match();
-            if let Some(colon) = found.get(1) {
-                last_key = (&text[whole.start() + 1..colon.start() - 1], whole.end());
-                continue;
-            }
-            let Some(value) =
-                serde_json::from_str::<String>(whole.as_str()).ok().filter(|_| last_key.1 == whole.start())
-            else {
-                continue;
-            };
-            let (relinked, links) = match last_key.0 {
+        for canvas::Entry { key, value, range } in canvas::entries(text) {
+            let (relinked, links) = match key {
                 "file" if names::fold(&value) == names::fold(self.from) => (self.to.to_owned(), 1),
-                "text" => self.in_markdown(source, &value)?,
+                "text" | "label" => self.in_markdown(source, &value)?,
                 _ => continue,
             };
-            splices.extend(
-                (links > 0)
-                    .then(|| Splice { range: whole.range(), text: serde_json::Value::from(relinked).to_string() }),
-            );
+            splices.extend((links > 0).then(|| Splice { range, text: serde_json::Value::from(relinked).to_string() }));
             count += links;
         }
         Ok((apply(text, splices)?, count))
@@ -110,7 +98,8 @@ impl<F: Files> Move<'_, F> {
         let new_source = self.moved(source);
         let relative_to = |path: &str| {
             let relative = relative(names::folder(new_source), path);
-            let needs_dot = target.starts_with("./") || link.style == LinkStyle::Wiki;
+            let is_bare = link.style == LinkStyle::Markdown || self.format == LinkFormat::Relative;
+            let needs_dot = target.starts_with("./") || !is_bare;
             if needs_dot && !relative.starts_with("../") { format!("./{relative}") } else { relative }
         };
         let Some(reached) = resolve::resolve(self.files, target, link.style, source).filter(|_| !target.is_empty())
@@ -126,19 +115,28 @@ impl<F: Files> Move<'_, F> {
         let path = if names::is_note(target) { wanted } else { names::without_note_extension(wanted) };
         let leads_there =
             |it: &str| resolve::resolve(self, it, link.style, new_source).is_some_and(|found| found.file == wanted);
+        if let Some(named) =
+            self.by_name(link, reached.file.as_ref(), wanted).filter(|it| leads_there(it) || leads_there(target))
+        {
+            return (!leads_there(target)).then_some(named);
+        }
         let fits_exactly = |from: &str, to: &str| path_key(from) == path_key(to);
         // Other programs read a Markdown link only as a relative path, so one that is must stay one.
-        let is_relative = is_dotted
-            || (link.style == LinkStyle::Markdown
-                && as_relative.is_some_and(|it| fits_exactly(&it, reached.file.as_ref())));
+        let wants_relative = link.style == LinkStyle::Markdown || self.format == LinkFormat::Relative;
+        let is_relative =
+            is_dotted || (wants_relative && as_relative.is_some_and(|it| fits_exactly(&it, reached.file.as_ref())));
+        let is_absolute = self.format == LinkFormat::Absolute && fits_exactly(target, reached.file.as_ref());
         let is_still_relative = resolve::normalise(&names::join(names::folder(new_source), target))
             .is_some_and(|it| fits_exactly(&it, wanted));
         let is_respelt = wanted == self.to && self.from != self.to && path_key(self.from) == path_key(self.to);
-        if leads_there(target) && (!is_relative || is_still_relative) && !is_respelt {
+        let keeps_its_form = if is_absolute { fits_exactly(target, wanted) } else { !is_relative || is_still_relative };
+        let is_to_folder = resolve::name_key(target) != resolve::name_key(reached.file.as_ref());
+        if leads_there(target) && (keeps_its_form || is_to_folder) && !is_respelt {
             return None;
         }
         let in_style = match () {
             () if target.starts_with('/') => format!("/{path}"),
+            () if is_absolute => path.to_owned(),
             () if is_relative => relative_to(path),
             () if target.contains('/') => path.to_owned(),
             () => names::file_name(path).to_owned(),
@@ -152,18 +150,26 @@ impl<F: Files> Move<'_, F> {
             .filter(|it| it != target)
     }
 
-    fn moved<'a>(&'a self, path: &'a str) -> &'a str {
-        if path == self.from { self.to } else { path }
+    /// In an app that links by name and not by path, the name for a link that led to `reached`, which is then `wanted`.
+    fn by_name(&self, link: &Link, reached: &str, wanted: &str) -> Option<String> {
+        match self.app() {
+            _ if link.style == LinkStyle::Markdown || !names::is_note(reached) => None,
+            App::Logseq(_) => Some(logseq::page_name(wanted)),
+            App::Dendron if names::folder(reached) == names::folder(wanted) => {
+                Some(names::join(names::folder(&link.target), names::stem(wanted)))
+            }
+            _ => None,
+        }
     }
 
-    fn afterwards(&self, files: Vec<F::File>, has_new_place: bool) -> Vec<String> {
-        let staying = files.iter().map(AsRef::as_ref).filter(|&path| path != self.from);
-        staying.chain(has_new_place.then_some(self.to)).map(str::to_owned).collect()
+    fn moved<'a>(&'a self, path: &'a str) -> &'a str {
+        if path == self.from { self.to } else { path }
     }
 }
 
 /// `target` as it must be written at `range`, where the link's old path stands.
-fn spelt(text: &str, link: &Link, range: &std::ops::Range<usize>, target: &str) -> String {
+fn spelt(note: &Note<'_>, link: &Link, range: &std::ops::Range<usize>, target: &str) -> String {
+    let text = note.text;
     let is_raw = link.style == LinkStyle::Wiki || (text[..range.start].ends_with('<') && !target.contains('%'));
     let encodes_letters = text[range.clone()].is_ascii() && !link.target.is_ascii();
     let encode = |it: char| {
@@ -174,7 +180,7 @@ fn spelt(text: &str, link: &Link, range: &std::ops::Range<usize>, target: &str) 
         }
     };
     let spelt = if is_raw { target.to_owned() } else { target.chars().map(encode).collect() };
-    let is_in_single_quotes = link.field.is_some() && text[..link.range.start].ends_with('\'');
+    let is_in_single_quotes = link.range.start < note.body_start && text[..link.range.start].ends_with('\'');
     if is_in_single_quotes { spelt.replace('\'', "''") } else { spelt }
 }
 

@@ -26,7 +26,10 @@ fn check_set(yaml: &str, key: &str, value: Option<Value>, expected: &str) {
 
 #[track_caller]
 fn check_relink(files: &[&str], [from, to]: [&str; 2], source: &str, text: &str, expected: &str) {
-    assert_eq!(Move { files: &Paths(files), from, to }.relink(source, text).unwrap().0, expected);
+    assert_eq!(
+        Move { files: &Paths(files), from, to, format: Default::default() }.relink(source, text).unwrap().0,
+        expected
+    );
 }
 
 #[test]
@@ -50,6 +53,7 @@ fn append_continues_a_list_or_table_as_one() {
     check_append("9) a\n", "_top", "- b\n- c", "9) a\n10) b\n11) c\n");
     check_append("1. a\n1. b", "_top", "c", "1. a\n1. b\n1. c");
     check_append("- a\n\n- b\n", "_top", "- c", "- a\n\n- b\n\n- c\n");
+    check_append("é\n\n - a\n", "_top", "b", "é\n\n - a\n - b\n");
     check_append("Hi\n\n  - a\n", "_top", "b", "Hi\n\n  - a\n  - b\n");
     check_append("- a\n", "_top", "```\nx\n```", "- a\n\n```\nx\n```\n");
     check_append("```\n- a\n```\n", "_top", "b", "```\n- a\n```\n\nb\n");

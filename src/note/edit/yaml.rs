@@ -7,6 +7,7 @@ use serde_json::Value;
 use yaml_edit::{YamlFile, YamlNode};
 
 use crate::note::front_matter::{self, line_ranges};
+use crate::note::{dates, templates};
 
 /// One top-level key. Its ranges are in the file.
 pub struct Entry {
@@ -25,6 +26,8 @@ pub fn entries(text: &str, yaml: &Range<usize>) -> Option<Vec<Entry>> {
     // The parser takes a lone CR for text. One byte stands for another, so the offsets hold.
     let source = &text[yaml.clone()];
     let source = if source.contains('\n') { source.to_owned() } else { source.replace('\r', "\n") };
+    let filler = |found: &regex::Captures<'_>| "x".repeat(found[0].len());
+    let source = front_matter::without_tabs(&templates::PLACEHOLDER.replace_all(&source, filler));
     let file = YamlFile::from_str(&source).ok()?;
     let Some(mapping) = file.document().and_then(|document| document.as_mapping()) else { return Some(Vec::new()) };
     let range_of = |node: &YamlNode| {
@@ -104,8 +107,8 @@ pub fn spell(value: &Value, like: &str, is_in_brackets: bool) -> String {
 /// Whether every YAML reader, also of version 1.1, reads `text` without quotes as this same string or a date.
 fn is_plain(text: &str) -> bool {
     let is_word = ["yes", "no", "on", "off", "true", "false", "null"].iter().any(|it| text.eq_ignore_ascii_case(it));
-    let is_number_like = text.bytes().all(|it| it.is_ascii_digit() || b"_:.+-".contains(&it))
-        && front_matter::parse_date(text).is_none();
+    let is_number_like =
+        text.bytes().all(|it| it.is_ascii_digit() || b"_:.+-".contains(&it)) && dates::parse(text).is_none();
     text.starts_with(char::is_alphanumeric)
         && !is_word
         && !is_number_like

@@ -75,7 +75,9 @@ fn merge_heads([base, ours, theirs]: [&str; 3], favour: Favour, conflicts: &mut 
     }
     let (by_lines, is_clean) =
         merge_lines(base, ours, theirs, if favour == Favour::Both { Favour::Ours } else { favour });
-    let [Ok(old), Ok(own), Ok(other)] = [base, ours, theirs].map(|head| fields::read(head, "")) else {
+    // A block with prose in it ends before its fence, and its fields are not all that it says.
+    let read = |head: &str| fields::read(head, "").ok().filter(|_| front_matter::locate(head).body_start == head.len());
+    let [Some(old), Some(own), Some(other)] = [base, ours, theirs].map(read) else {
         conflicts.extend((!is_clean).then(|| "the front matter".to_owned()));
         return by_lines;
     };
@@ -94,6 +96,18 @@ fn merge_heads([base, ours, theirs]: [&str; 3], favour: Favour, conflicts: &mut 
     if is_clean && is_one_block && fields::read(&by_lines, "").is_ok_and(|it| it == wanted) {
         return by_lines;
     }
+    // Fields carry no comments, and one that either side has written must not be dropped unasked.
+    let keeps_comments = |head: &str| {
+        let words = |text| str::split(text, |it: char| !it.is_alphanumeric()).collect::<foldhash::HashSet<_>>();
+        let (old, kept) = (words(base), words(head));
+        [ours, theirs].into_iter().flat_map(words).all(|word| old.contains(word) || kept.contains(word))
+    };
+    conflicts.extend(
+        by_fields
+            .as_ref()
+            .is_ok_and(|it| conflicts.is_empty() && !keeps_comments(it))
+            .then(|| "a comment in the front matter".into()),
+    );
     by_fields.unwrap_or_else(|_| {
         conflicts.push("the front matter".into());
         if favour == Favour::Theirs { theirs } else { ours }.to_owned()

@@ -108,3 +108,9 @@ proptest! {
         prop_assert!(!merge(&base, &ours, &theirs, Favour::Both).text.contains("<<<<<<<"));
     }
 }
+
+#[test]
+fn a_comment_in_front_matter_is_not_dropped_without_a_conflict() {
+    let [base, ours, theirs] = ["a: 1 # old\nb: 1", "b: 1", "a: 1 # new\nb: 1"].map(|it| format!("---\n{it}\n---\n"));
+    assert_eq!(merge(&base, &ours, &theirs, Favour::Ours).conflicts, ["a comment in the front matter"]);
+}

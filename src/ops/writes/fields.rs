@@ -7,9 +7,10 @@ use serde_json::{Map, Value};
 use super::target::Target;
 use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
-use crate::note::edit::fields;
-use crate::note::front_matter::parse_date;
-use crate::note::{Note, names};
+use crate::note::dates;
+use crate::note::edit::{self, fields};
+use crate::note::names;
+use crate::ops::arguments::within_limit;
 use crate::ops::{Capability, Context, Operation};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -51,8 +52,20 @@ impl SetFields {
                 return Err(target.changed(&format!("the field {key}")));
             }
         }
+        let text = edit::change_fields(&target.note, target.path, |text| self.applied(text, target.path))?;
+        let removed: foldhash::HashSet<_> =
+            self.remove_tags.iter().map(|it| names::fold(it.trim_start_matches('#'))).collect();
+        let in_text = target.parse(&text).tag_names().into_iter().find(|tag| removed.contains(&names::fold(tag)));
+        let warning = in_text.map(|tag| format!("#{tag} is written in the note's text, where only `edit` removes it"));
+        Ok(Plan {
+            change: target.change("Set fields of", &[], text),
+            result: Written { warning, ..Written::default() },
+        })
+    }
+
+    fn applied(&self, text: &str, path: &str) -> Result<String> {
         // New values go in first, so that replacing a note's only field does not drop its fences in between.
-        let mut text = with_fields(target.note.text, target.path, &self.fields)?;
+        let mut text = with_fields(text, path, &self.fields)?;
         for key in &self.remove {
             if self.fields.contains_key(key) {
                 return Err(Error::refused(
@@ -60,24 +73,19 @@ impl SetFields {
                     "Name it in only one of `fields` and `remove`",
                 ));
             }
-            text = fields::set(&text, target.path, key, None)?;
+            text = fields::set(&text, path, key, None)?;
         }
-        let text = fields::retag(&text, target.path, &self.add_tags, &self.remove_tags)?;
-        let remaining = Note::parse(target.path, &text).tag_names();
-        let in_text = remaining
-            .iter()
-            .find(|tag| self.remove_tags.iter().any(|it| names::fold(it.trim_start_matches('#')) == names::fold(tag)));
-        let warning = in_text.map(|tag| format!("#{tag} is written in the note's text, where only `edit` removes it"));
-        Ok(Plan {
-            change: target.change("Set fields of", &[], text),
-            result: Written { warning, ..Written::default() },
-        })
+        fields::retag(&text, path, &self.add_tags, &self.remove_tags)
     }
 }
 
 pub(super) fn with_fields(text: &str, path: &str, values: &Map<String, Value>) -> Result<String> {
+    let keys = |value: &Value| value.as_object().map_or(1, Map::len);
+    within_limit(values.values().map(keys).sum(), "fields")?;
     values.iter().try_fold(text.to_owned(), |text, (key, value)| {
-        if key.eq_ignore_ascii_case("stale_after") && !value.is_null() && value.as_str().and_then(parse_date).is_none()
+        if key.eq_ignore_ascii_case("stale_after")
+            && !value.is_null()
+            && value.as_str().and_then(dates::parse).is_none()
         {
             return Err(Error::refused(
                 format!("stale_after is {value}, which is not a date"),
@@ -109,7 +117,9 @@ impl Operation for ArchiveNote {
                 target.note.text.to_owned()
             } else {
                 let set = |value: Option<bool>| {
-                    fields::set(target.note.text, target.path, "archived", value.map(Value::Bool).as_ref())
+                    edit::change_fields(&target.note, target.path, |text| {
+                        fields::set(text, target.path, "archived", value.map(Value::Bool).as_ref())
+                    })
                 };
                 let text = set(archives.then_some(true))?;
                 // Removing the line would take the person's comment along.

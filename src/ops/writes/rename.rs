@@ -10,9 +10,9 @@ use super::{Plan, WriteArguments, Written, write};
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
 use crate::note::edit::relink::Move;
-use crate::note::names;
+use crate::note::{LinkStyle, names, resolve};
 use crate::ops::{Capability, Context, Operation};
-use crate::vault::{FileKind, LARGEST_TEXT};
+use crate::vault::{FileKind, LARGEST_TEXT, apps};
 use crate::write::{Change, FileEdit, paths};
 
 pub(super) const MOST_LISTED: usize = 100;
@@ -67,7 +67,9 @@ impl RenameNote {
             ));
         }
 
-        let (text, own_links) = Move { files: &&snapshot.catalog, from, to: &to }.relink(from, target.note.text)?;
+        let format = apps::link_format(snapshot.vault.root());
+        let (text, own_links) =
+            Move { files: &&snapshot.catalog, from, to: &to, format }.relink(from, target.note.text)?;
         let before = Some(target.note.text.to_owned());
         let mut change =
             Change { path: to.clone(), verb: if is_across { "Move a note to" } else { "Rename" }, ..Change::default() };
@@ -78,6 +80,9 @@ impl RenameNote {
         };
         let mut plan = Plan { change, result: Written { relinked: Some(own_links), ..Written::default() } };
         let home = repos.owner(&to)?;
+        if home.with_repo(|repo| Ok(repo.is_set("core.sparseCheckout")))? {
+            plan.result.warning = Some("Links in notes outside the sparse checkout were not looked for.".into());
+        }
         for Relinked { file, links, is_writable } in relinked_by(snapshot, from, &to)? {
             // The new name is text of this repository, and does not enter another unasked.
             if is_writable && (may_cross || repos.holding(&file.path).is_some_and(|it| it.place == home.place)) {
@@ -101,17 +106,18 @@ pub(super) struct Relinked {
 pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Result<Vec<Relinked>> {
     let catalog = &snapshot.catalog;
     let mut sources = BTreeSet::new();
-    for id in [catalog.mentions(from)?, catalog.mentions(to)?].concat() {
+    let moving = catalog.resolve(&format!("/{from}"), LinkStyle::Markdown, "")?;
+    let old_mentions = moving.map_or(Ok(Vec::new()), |it| catalog.mentions(it.file))?;
+    for id in [old_mentions, catalog.filed_under(&resolve::mention_keys(catalog.app, to, &[]))?].concat() {
         sources.insert((catalog.path(id)?.to_owned(), true));
     }
-    // The links of these are not in the index. A note that is left out of search is not written to either.
+    // A note that is left out of search has no links in the index, and is not written to either.
     for (_, file) in catalog.files()? {
-        match file.kind {
-            FileKind::Attachment if names::is_canvas(&file.path) => sources.insert((file.path, true)),
-            FileKind::Unlisted(_) if file.stamp.size <= LARGEST_TEXT as u64 => sources.insert((file.path, false)),
-            _ => false,
-        };
+        if matches!(file.kind, FileKind::Unlisted(_)) && file.stamp.size <= LARGEST_TEXT as u64 {
+            sources.insert((file.path, false));
+        }
     }
+    let format = apps::link_format(snapshot.vault.root());
     let mut relinked = Vec::new();
     for (source, is_writable) in sources.into_iter().filter(|it| it.0 != from) {
         // One that is not UTF-8 can still be named.
@@ -124,7 +130,7 @@ pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Resu
         else {
             continue;
         };
-        let (after, links) = Move { files: &catalog, from, to }.relink(&source, &text)?;
+        let (after, links) = Move { files: &catalog, from, to, format }.relink(&source, &text)?;
         relinked.extend((links > 0).then(|| Relinked {
             file: FileEdit::in_place(&source, Some(text), Some(after)),
             links,

@@ -10,7 +10,7 @@ use crate::git::Source;
 use crate::git::ledger::{Entry, Ledger};
 use crate::index::Snapshot;
 use crate::note::edit::relink::Move;
-use crate::note::{Version, edit};
+use crate::note::{LinkFormat, Version, edit};
 use crate::ops::{Capability, Context, Operation, past};
 use crate::write::undo::Undo;
 use crate::write::{Change, FileEdit};
@@ -139,7 +139,9 @@ fn finish(snapshot: &Snapshot<'_>, undo: Undo<'_>) -> Result<Plan> {
         let planned: foldhash::HashMap<_, _> = plan.change.files.iter().map(|it| (it.old_path(), &it.after)).collect();
         let still_links = |path: &String| match planned.get(path.as_str()) {
             Some(after) => after.as_ref().is_some_and(|it| {
-                Move { files: &&snapshot.catalog, from, to }.relink(path, it).is_ok_and(|it| it.1 > 0)
+                Move { files: &&snapshot.catalog, from, to, format: LinkFormat::default() }
+                    .relink(path, it)
+                    .is_ok_and(|it| it.1 > 0)
             }),
             None => true,
         };

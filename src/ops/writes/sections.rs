@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::target::{Target, Use};
 use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
+use crate::note::edit;
 use crate::note::sections::TOP;
-use crate::note::{Note, edit};
 use crate::ops::{Capability, Context, Operation};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -38,7 +38,7 @@ impl Operation for AddSection {
                 };
             let heading_at = splice.range.start + splice.text.find('#').unwrap_or(0);
             let after = target.spliced(vec![splice])?;
-            let note = Note::parse(target.path, &after);
+            let note = target.parse(&after);
             let added =
                 note.sections.iter().find(|it| it.range.start == heading_at && it.level > 0).ok_or_else(|| {
                     Error::refused(

@@ -6,7 +6,7 @@ use super::{Plan, WriteArguments};
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
 use crate::note::edit::{self, Splice};
-use crate::note::{Note, Version, diff, sections};
+use crate::note::{Note, Version, diff, names, sections};
 use crate::ops::{Context, lookup, past, versions};
 use crate::write::{Change, FileEdit};
 
@@ -42,7 +42,10 @@ pub fn with_target(
     plan: impl FnOnce(&Target<'_>) -> Result<Plan>,
 ) -> Result<Plan> {
     let named = lookup::find_only_note(context, snapshot, name)?;
-    let path = named.file.path;
+    let (path, app) = (named.file.path, snapshot.catalog.app);
+    if names::is_canvas(path) {
+        return Err(Error::refused(format!("{path} is a canvas, which only its app can change"), "Write to a note"));
+    }
     crate::system::files::wait_for_writers(&snapshot.vault.root().join(path));
     let text = snapshot.vault.read(path)?;
     let version = arguments.version.as_deref().map(str::trim).filter(|it| !it.is_empty());
@@ -53,11 +56,11 @@ pub fn with_target(
         })
     });
     let seen = seen.transpose()?;
-    let seen = seen.as_deref().map(|it| Note::parse(path, it));
+    let seen = seen.as_deref().map(|it| Note::parse_for(app, path, it));
     plan(&Target {
         context,
         path,
-        note: Note::parse(path, &text),
+        note: Note::parse_for(app, path, &text),
         subpath: named.subpath,
         has_version: version.is_some(),
         seen,
@@ -92,6 +95,11 @@ impl Target<'_> {
             .ok_or_else(|| self.changed(&format!("the section {}", seen.sections[was].id)))
     }
 
+    /// Another text of this note.
+    pub fn parse<'t>(&self, text: &'t str) -> Note<'t> {
+        Note::parse_for(self.note.app, self.path, text)
+    }
+
     pub fn require_version(&self) -> Result<()> {
         let refusal = || {
             Error::refused(
@@ -121,7 +129,7 @@ impl Target<'_> {
     pub fn spliced(&self, splices: Vec<Splice>) -> Result<String> {
         let touched: Vec<Range<usize>> = splices.iter().map(|it| it.range.clone()).collect();
         let text = edit::apply(self.note.text, splices)?;
-        let after = Note::parse(self.path, &text);
+        let after = self.parse(&text);
         let mut remaining = after.sections.iter();
         let untouched = self
             .note

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::target::{Target, Use};
 use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
-use crate::note::Note;
 use crate::note::edit::{self, Splice, fields};
 use crate::note::sections::{self, TOP};
 use crate::ops::{Capability, Context, Operation};
@@ -151,7 +150,8 @@ impl Operation for Append {
             };
             let after = target.spliced(vec![edit::append(note, at, &text)?])?;
             if at + 1 == note.sections.len()
-                && Note::parse(target.path, &format!("{after}\n\n# end"))
+                && target
+                    .parse(&format!("{after}\n\n# end"))
                     .sections
                     .last()
                     .is_none_or(|it| it.range.start < after.len())
