@@ -129,6 +129,8 @@ fn by_kind(problems: &[Problem]) -> impl Iterator<Item = (&'static str, &[Proble
         ProblemKind::AmbiguousLink => "Ambiguous links",
         ProblemKind::BrokenLink => "Broken links",
         ProblemKind::MissingAttachment => "Missing attachments",
+        ProblemKind::AmbiguousDate => "Ambiguous dates",
+        ProblemKind::UnwrittenPage => "Unwritten pages",
     };
     problems.chunk_by(|a, b| a.kind == b.kind).map(move |group| (name(group[0].kind), group))
 }

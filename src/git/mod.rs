@@ -40,7 +40,7 @@ fn remedy(said: &str) -> Option<&'static str> {
     let remedies = [
         ("No space left", "Free some disk space, then try again"),
         ("Read-only file system", "Make that file system writable, then try again"),
-        ("couldn't write", "The disk may be full. Free some disk space, then try again"),
+        ("couldn't write", "The disk is full or failing. Free some disk space, then try again"),
     ];
     remedies.into_iter().find(|it| said.contains(it.0)).map(|it| it.1)
 }

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use serde_json::{Map, Value};
 
-use super::dates;
+use super::{WarningKind, dates, names, templates};
 
 /// A note's properties in file order. Keys are looked up in any letter case.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -66,20 +66,18 @@ impl Fields {
     }
 
     /// The keys whose values do not mean what their author will have meant, each with the reason.
-    pub fn flaws(&self) -> Vec<(String, String)> {
+    pub fn flaws(&self) -> Vec<(String, WarningKind, String)> {
         let flaw = |(key, value): (String, String)| {
-            let message = match () {
+            let must_be_date = key.eq_ignore_ascii_case("stale_after") && !templates::has_placeholder(&value);
+            let cause = match () {
                 () if dates::is_ambiguous(&value) => {
                     "whose day and month can be read in two ways; write it as 2031-04-09"
                 }
-                () if super::templates::has_placeholder(&value) => return None,
-                () if key.eq_ignore_ascii_case("stale_after") && dates::parse(&value).is_none() => {
-                    "which is not a date such as 2031-04-09"
-                }
+                () if must_be_date && dates::parse(&value).is_none() => "which is not a date such as 2031-04-09",
                 () => return None,
             };
-            let message = format!("{key} is \"{}\", {message}", super::names::shorten(&value, 80));
-            Some((key, message))
+            let message = format!("{key} is \"{}\", {cause}", names::shorten(&value, 80));
+            Some((key, if must_be_date { WarningKind::FrontMatter } else { WarningKind::AmbiguousDate }, message))
         };
         self.flattened().into_iter().filter_map(flaw).collect()
     }

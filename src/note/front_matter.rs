@@ -9,7 +9,7 @@ use serde_saphyr::DuplicateKeyPolicy;
 
 use super::edit::with_line_ends;
 use super::templates::PLACEHOLDER;
-use super::{Fields, Lines, Warning, payloads};
+use super::{Fields, Lines, Warning, WarningKind, payloads};
 
 const LARGEST_BLOCK: usize = 1 << 20;
 const DEEPEST_NESTING: usize = 200;
@@ -70,7 +70,7 @@ pub(super) fn read(text: &str, block: &mut Block, lines: &Lines, warnings: &mut 
     let mut warn = |line: u32, message: String| warnings.push(Warning::of_front_matter(line, message));
     if block.is_unclosed {
         warn(first_line, "the front matter has no closing `---` line, so it is read as text".into());
-    } else if first_line > 2 {
+    } else if first_line > 2 && !block.yaml.is_empty() {
         warn(1, "blank lines stand before the front matter, so Obsidian will not see it".into());
     }
     let yaml = payloads::without_base64(&text[block.yaml.clone()]);
@@ -102,7 +102,7 @@ pub(super) fn read(text: &str, block: &mut Block, lines: &Lines, warnings: &mut 
         }
     };
     let fields = Fields(fields);
-    note_flaws(text, &block.yaml, &fields, &mut |at, message| warn(lines.number(at), message));
+    warnings.extend(flaws(text, &block.yaml, &fields, lines));
     fields
 }
 
@@ -218,20 +218,24 @@ fn as_text(written: &str) -> Value {
     }
 }
 
-/// Tells `warn` where valid YAML does not say what its author will have meant.
-fn note_flaws(text: &str, yaml: &Range<usize>, fields: &Fields, warn: &mut dyn FnMut(usize, String)) {
+/// Where valid YAML does not say what its author will have meant.
+fn flaws(text: &str, yaml: &Range<usize>, fields: &Fields, lines: &Lines) -> Vec<Warning> {
     const MOST_FLAWS: usize = 20;
     static HASH_TAG: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?mRi)^tags?:(?:[ \t]+|(?:\s*-[^\r\n]*)*?\s*-[ \t]+)(#[^\s#]+)").expect("the pattern is valid")
     });
     let written = &text[yaml.clone()];
-    for (key, message) in fields.flaws().into_iter().take(MOST_FLAWS) {
-        let key = format!("{}:", key.rsplit('.').next().unwrap_or(&key));
-        let line = line_ranges(written, 0).find(|line| written[line.clone()].trim_start().starts_with(&key));
-        warn(yaml.start + line.map_or(0, |it| it.start), message);
-    }
-    if let Some(tag) = written.contains('#').then(|| HASH_TAG.captures(written)?.get(1)).flatten() {
+    let in_value = |(key, kind, message): (String, WarningKind, String)| {
+        let line_of = |key: &str| {
+            let has_key = |line: &str| line.trim_start().strip_prefix(key).is_some_and(|it| it.starts_with(':'));
+            line_ranges(written, 0).find(|line| has_key(&written[line.clone()]))
+        };
+        let line = line_of(&key).or_else(|| line_of(key.rsplit('.').next()?));
+        Warning { kind, line: lines.number(yaml.start + line.map_or(0, |it| it.start)), message }
+    };
+    let commented = written.contains('#').then(|| HASH_TAG.captures(written)?.get(1)).flatten().map(|tag| {
         let message = format!("{} is a comment to YAML, so it is no tag; leave out the #", tag.as_str());
-        warn(yaml.start + tag.start(), message);
-    }
+        Warning::of_front_matter(lines.number(yaml.start + tag.start()), message)
+    });
+    fields.flaws().into_iter().take(MOST_FLAWS).map(in_value).chain(commented).collect()
 }

@@ -6,7 +6,8 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::inline_fields::InlineField;
-use super::{App, Fields, covers};
+use super::resolve::name_key;
+use super::{App, Fields, covers, names};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum LinkStyle {
@@ -145,6 +146,21 @@ pub fn in_fields(app: App, text: &str, yaml: &Range<usize>, fields: &Fields) -> 
         }
     }
     links
+}
+
+/// In Foam, `[[label]]` goes where `[label]: path` says. Where the two agree on the name, that only repeats the link.
+pub(super) fn follow_definitions(text: &str, wikilinks: &mut [Link], definitions: &[Link]) {
+    let label = |link: &Link| {
+        let written = text[link.range.clone()].trim_start_matches(['!', '[', ' ']);
+        names::fold(written.split(']').next().unwrap_or(written))
+    };
+    let defined: foldhash::HashMap<_, _> = definitions.iter().rev().map(|it| (label(it), it)).collect();
+    for link in wikilinks.iter_mut().filter(|_| !defined.is_empty()) {
+        let is_elsewhere = |it: &&&Link| !it.target.is_empty() && name_key(&it.target) != name_key(&link.target);
+        if let Some(&definition) = defined.get(&label(link)).filter(is_elsewhere) {
+            *link = Link { range: link.range.clone(), embed: link.embed, ..definition.clone() };
+        }
+    }
 }
 
 /// Gives each of `links` that stands in one of `fields` its key.

@@ -93,12 +93,18 @@ pub struct Warning {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WarningKind {
     FrontMatter,
+    /// In a field that only a filter would read as a date, so only `doctor` shows it.
+    AmbiguousDate,
     ConflictMarkers,
     /// The file could not be read in full.
     File,
 }
 
 impl Warning {
+    pub fn concerns_readers(&self) -> bool {
+        self.kind != WarningKind::AmbiguousDate
+    }
+
     fn of_front_matter(line: u32, message: String) -> Self {
         Self { kind: WarningKind::FrontMatter, line, message }
     }
@@ -149,6 +155,9 @@ impl<'a> Note<'a> {
             links.extend(logseq::block_references(text, body_start, &body.opaque));
         }
         let mask = Mask::new(body.hidden, &wikilinks, text);
+        if app == App::Plain {
+            links::follow_definitions(text, &mut wikilinks, &body.definitions);
+        }
         links.extend(wikilinks.into_iter().chain(body.links));
         links.retain(|link| !templates::has_placeholder(&link.target));
         links.sort_by_key(|link| link.range.start);

@@ -32,6 +32,15 @@ pub fn is_attachment(target: &str) -> bool {
         .is_some_and(|(_, extension)| ATTACHMENTS.iter().any(|it| extension.eq_ignore_ascii_case(it)))
 }
 
+/// Tells whether `path` ends in what looks like an extension, and not a note's.
+pub fn has_other_extension(path: &str) -> bool {
+    let extension = file_name(path).rsplit_once('.').map_or("", |it| it.1);
+    (1..=6).contains(&extension.len())
+        && extension.starts_with(|it: char| it.is_ascii_alphabetic())
+        && extension.bytes().all(|it| it.is_ascii_alphanumeric())
+        && !is_note(path)
+}
+
 /// A note or a canvas.
 pub fn has_text(path: &str) -> bool {
     is_note(path) || is_canvas(path)

@@ -43,6 +43,9 @@ pub enum ProblemKind {
     AmbiguousLink,
     BrokenLink,
     MissingAttachment,
+    AmbiguousDate,
+    /// Logseq opens it all the same, with the blocks that link to it.
+    UnwrittenPage,
 }
 
 impl Operation for FindProblems {
@@ -80,6 +83,7 @@ fn in_note(
     for warning in catalog.note(id)?.into_iter().flat_map(|note| note.warnings) {
         let kind = match warning.kind {
             WarningKind::FrontMatter => ProblemKind::FrontMatter,
+            WarningKind::AmbiguousDate => ProblemKind::AmbiguousDate,
             WarningKind::ConflictMarkers => ProblemKind::ConflictMarkers,
             WarningKind::File => ProblemKind::Skipped,
         };
@@ -94,6 +98,11 @@ fn in_note(
                 link.field.as_deref() == Some("tags") || crate::note::dates::parse_day(&target, order).is_some()
             }
             App::Dendron => target.ends_with(".*"),
+            // Pages that are published link to the rest of their site like this.
+            App::Plain if link.style == LinkStyle::Markdown && !names::is_note(&target) => {
+                let top = target.strip_prefix('/').and_then(|it| it.split('/').next());
+                top.is_some_and(|top| !snapshot.vault.root().join(top).exists())
+            }
             App::Obsidian | App::Plain => false,
         };
         let (kind, message) = match resolved {
@@ -104,8 +113,13 @@ fn in_note(
             }
             Some(_) => continue,
             None if needs_no_file || is_on_disk(&link.target, link.style) => continue,
-            None if names::is_attachment(&target) => {
+            None if names::is_attachment(&target)
+                || (link.style == LinkStyle::Markdown && names::has_other_extension(&target)) =>
+            {
                 (ProblemKind::MissingAttachment, format!("\"{target}\" is missing"))
+            }
+            None if catalog.app.is_logseq() && link.style == LinkStyle::Wiki && !target.starts_with("((") => {
+                (ProblemKind::UnwrittenPage, format!("\"{target}\" has no file"))
             }
             None => (ProblemKind::BrokenLink, format!("\"{target}\" leads to no note")),
         };

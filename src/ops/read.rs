@@ -159,8 +159,13 @@ impl ReadNote {
         let (entries_given, bytes_given) = self.resume(&version, path)?;
         let is_first_page = entries_given == 0 && bytes_given == 0;
         let is_whole = ranges.is_empty();
-        let mut warnings: Vec<_> =
-            note.warnings.iter().take(MOST_WARNINGS).map(|it| format!("line {}: {}", it.line, it.message)).collect();
+        let mut warnings: Vec<_> = note
+            .warnings
+            .iter()
+            .filter(|it| it.concerns_readers())
+            .take(MOST_WARNINGS)
+            .map(|it| format!("line {}: {}", it.line, it.message))
+            .collect();
         let mut header = Budget::new(budget.left() / 4);
         header.admit(&());
         let fields: Map<_, _> = header.fill(note.fields.0.clone()).into_iter().collect();

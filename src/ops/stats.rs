@@ -125,7 +125,7 @@ impl Operation for Stats {
             match file.kind {
                 FileKind::Note => {
                     let found = snapshot.catalog.note(id)?.into_iter().flat_map(|note| note.warnings);
-                    warnings.extend(found.map(|it| NoteWarning {
+                    warnings.extend(found.filter(|it| it.concerns_readers()).map(|it| NoteWarning {
                         path: file.path.clone(),
                         line: it.line,
                         message: it.message,

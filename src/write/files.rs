@@ -33,10 +33,12 @@ pub fn replace_all(vault: &Vault, record: &Record) -> Result<bool> {
 
 /// Like [`replace_all`], after a crash in it. A file that was replaced stays so, whatever has been saved to it since.
 pub fn resume(vault: &Vault, record: &Record) -> Result<bool> {
-    replace_each(vault, record, |step| {
+    let is_done = replace_each(vault, record, |step| {
         let is_ready = || step.edit.after.is_none() || step.edit.before == step.edit.after || step.is_staged();
         Ok(step.has_moved() || ((step.was_swapped() || (is_ready() && step.swap()?)) && step.move_to_new_place()?))
-    })
+    })?;
+    steps(vault, record).filter(|_| is_done).for_each(|step| step.remove_leftovers());
+    Ok(is_done)
 }
 
 /// The files that got the change and have been saved since, so that it cannot be taken back in them.
@@ -82,25 +84,9 @@ pub fn take_back(vault: &Vault, record: &Record) -> Result<()> {
                 .cannot("move back", &step.new)?;
         }
         if before != after && holds(&step.old, after.as_deref()) {
-            // What was swapped out is the file itself, with any save that it got.
-            let displaced =
-                fs::read(&step.staged).ok().filter(|it| after.as_ref().is_none_or(|after| after.as_bytes() != it));
-            match displaced.or(before.clone().map(String::into_bytes)) {
-                Some(content) if after.is_some() => {
-                    step.stage(&step.staged, &content, &step.old)?;
-                    os::swap_or_replace(&step.staged, &step.old).cannot("write", &step.old)?;
-                    step.rescue_late_save(after.as_deref(), &step.old)?;
-                }
-                Some(content) => {
-                    step.stage(&step.staged, &content, &step.old)?;
-                    create_parent(&step.old)
-                        .and_then(|()| fs::rename(&step.staged, &step.old))
-                        .cannot("write", &step.old)?;
-                }
-                None => fs::remove_file(&step.old).cannot("remove", &step.old)?,
-            }
+            step.restore()?;
         }
-        let _ = fs::remove_file(&step.staged);
+        step.remove_leftovers();
         step.remove_empty_folders(path);
     }
     Ok(())
@@ -175,6 +161,41 @@ impl Step<'_> {
         }
     }
 
+    /// Like [`Step::stage`], but a crash leaves `staged` whole or absent, for recovery would take a part for a save.
+    fn stage_whole(&self, staged: &Path, content: &[u8], like: &Path) -> Result<()> {
+        let part = self.staged.with_extension("part");
+        self.stage(&part, content, like)?;
+        system::crash_point("restaged");
+        fs::rename(&part, staged).cannot("write", staged)
+    }
+
+    /// Undoes [`Step::swap`].
+    fn restore(&self) -> Result<()> {
+        let FileEdit { before, after, .. } = self.edit;
+        let Some(before) = before else { return fs::remove_file(&self.old).cannot("remove", &self.old) };
+        // What was swapped out is the file itself, with any save that it got. The start of the new text is not that.
+        let is_displaced = |staged: Vec<u8>| {
+            staged == before.as_bytes() || after.as_ref().is_none_or(|after| !after.as_bytes().starts_with(&staged))
+        };
+        if !fs::read(&self.staged).is_ok_and(is_displaced) {
+            self.stage_whole(&self.staged, before.as_bytes(), &self.old)?;
+        }
+        if after.is_none() {
+            return create_parent(&self.old)
+                .and_then(|()| fs::rename(&self.staged, &self.old))
+                .cannot("write", &self.old);
+        }
+        os::swap_or_replace(&self.staged, &self.old).cannot("write", &self.old)?;
+        system::crash_point("restored");
+        self.rescue_late_save(after.as_deref(), &self.old)
+    }
+
+    fn remove_leftovers(&self) {
+        ["", "merged", "part"]
+            .iter()
+            .for_each(|extension| drop(fs::remove_file(self.staged.with_extension(extension))));
+    }
+
     fn move_to_new_place(&self) -> io::Result<bool> {
         let moved = || create_parent(&self.new).and_then(|()| os::rename_without_replacing(&self.old, &self.new));
         Ok(self.edit.from.is_none() || unless_taken(moved())?)
@@ -196,7 +217,7 @@ impl Step<'_> {
                 // There is nothing to merge with, so the save stands as it was made.
                 return create_parent(file).and_then(|()| fs::rename(&displaced, file)).cannot("write", file);
             };
-            self.stage(&merged, merge::merge(&expected, &current, &saved, Favour::Both).text.as_bytes(), file)?;
+            self.stage_whole(&merged, merge::merge(&expected, &current, &saved, Favour::Both).text.as_bytes(), file)?;
             os::swap_or_replace(&merged, file).cannot("write", file)?;
             fs::remove_file(&displaced).cannot("remove", &displaced)?;
             (displaced, merged, expected) = (merged, displaced, current);

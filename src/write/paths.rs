@@ -36,14 +36,10 @@ pub fn for_new_note(vault: &Vault, given: &str, moving: Option<&str>) -> Result<
     let path = path.ok_or_else(|| {
         refuse("is not inside the vault", "Give a path relative to the vault, such as ops/backups.md")
     })?;
-    let extension = names::file_name(&path).rsplit_once('.').map_or("", |it| it.1);
-    let has_other_extension = (1..=6).contains(&extension.len())
-        && extension.starts_with(|it: char| it.is_ascii_alphabetic())
-        && extension.bytes().all(|it| it.is_ascii_alphanumeric());
     if path.split('/').any(|name| name.starts_with('.')) {
         return Err(refuse("has a name that starts with a dot, and those hold no notes", "Choose another path"));
     }
-    if has_other_extension && !names::is_note(&path) {
+    if names::has_other_extension(&path) {
         return Err(refuse("is not a Markdown note's", "End it with .md"));
     }
     let path = if names::is_note(&path) { path } else { path + ".md" };

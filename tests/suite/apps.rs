@@ -30,6 +30,7 @@ fn a_canvas_is_searched_read_and_linked_by_its_cards() {
     assert_eq!([folder.find("feeds"), folder.find("violet right f109a7915b")].concat(), ["Map.canvas"]);
     check_links(&folder, "Map.canvas", &["a.md", "in/b.md"]);
     assert_eq!((folder.listed().len(), &folder.json(&["status"])["notes"]), (2, &json!(2)));
+    assert_eq!(folder.json(&["doctor"])["problems"], json!([]));
     assert!(folder.refusal("append", json!({"note": "Map.canvas", "text": "x"})).contains("is a canvas"));
     folder.json(&["rename", "b", "c.md"]);
     assert_eq!(folder.read("Map.canvas"), canvas.replace("in/b.md", "c.md"));
@@ -133,9 +134,13 @@ fn a_logseq_graph_links_by_page_names() {
 
 #[test]
 fn foam_opens_a_folders_index_and_dendron_has_the_label_first() {
-    let foam =
-        Folder::with(&[("n.md", "[[guide]] [api](api/?view=2)"), ("docs/guide/index.md", ""), ("api/README.md", "")]);
-    check_links(&foam, "n.md", &["docs/guide/index.md", "api/README.md"]);
+    let foam = Folder::with(&[
+        ("n.md", "[[guide]] [api](api/?view=2) [[Web]]\n\n[web]: docs/pages.md 'Pages'"),
+        ("docs/pages.md", ""),
+        ("docs/guide/index.md", ""),
+        ("api/README.md", ""),
+    ]);
+    check_links(&foam, "n.md", &["docs/guide/index.md", "api/README.md", "docs/pages.md"]);
 
     let text = "[[the plan|work.q3.plan#goals]] ![[dendron://main/formats.markdown]]";
     let dendron =

@@ -128,6 +128,23 @@ fn a_change_that_cannot_be_finished_is_taken_back_and_names_a_note_that_keeps_it
 }
 
 #[test]
+fn a_kill_while_a_change_is_taken_back_restores_every_note_whole() {
+    let folder = linked_vault();
+    crash(&folder, "replaced:5", &["rename", "n", "m"]);
+    folder.write("9.md", "edited after the crash");
+    crash(&folder, "restored:2", &["list"]);
+    // As a kill leaves the file that a note's old text was being written to.
+    for staged in fs::read_dir(folder.root.join(".git/rootnote")).unwrap().flatten() {
+        if staged.file_name().to_str().unwrap().starts_with(".rootnote-") {
+            fs::write(staged.path(), "").unwrap();
+        }
+    }
+    crash(&folder, "restaged", &["list"]);
+    folder.listed();
+    assert_eq!(folder.status(), " M 9.md\n");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_short_soak_under_random_kills_finds_no_fault() {
     let mut soak = std::process::Command::new("python3");

@@ -72,14 +72,16 @@ fn a_flaw_in_front_matter_is_named_and_costs_no_other_field_or_word() {
     assert!(compared["total"] == 0 && compared["degraded"].as_str().unwrap().contains("two ways"));
     let seen = folder.run(&["doctor"]);
     insta::assert_snapshot!(seen[seen.find("Bad front").unwrap()..seen.find("\nThe daemon").unwrap()], @r#"
-    Bad front matter (7)
+    Bad front matter (6)
       colon.md:2  the front matter is not valid YAML (mapping values are not allowed in this context), so that part is read as text
-      date.md:3  due is "04/09/2031", whose day and month can be read in two ways; write it as 2031-04-09
       hash.md:3  #red is a comment to YAML, so it is no tag; leave out the #
       links.md:2  the front matter is not valid YAML (while parsing a block mapping, did not find expected key), so that part is read as text
       rule.md:5  the front matter is not valid YAML (simple key expected ':'), so that part is read as text
       twice.md:3  the front matter is not valid YAML (duplicate mapping key: tags), so the last value counts
       unclosed.md:1  the front matter has no closing `---` line, so it is read as text
+
+    Ambiguous dates (1)
+      date.md:3  due is "04/09/2031", whose day and month can be read in two ways; write it as 2031-04-09
     "#);
     for (note, cause) in [("twice", "duplicate"), ("unclosed", "no closing")] {
         assert!(folder.refusal("set_fields", json!({"note": note, "fields": {"a": 1}})).contains(cause));
@@ -114,7 +116,7 @@ fn doctor_gives_the_place_of_each_problem_in_the_notes() {
         ("b/Plan.md", "```\n<<<<<<< example\n=======\n>>>>>>> example\n```"),
         (
             "n.md",
-            "[[Ghost]] [[Plan]]\n![[ignored.png]] ![[gone.png]] [here](a/) [[a/Plan#absent]] `[[Code]]`\n[[ghost]] [[Ghost]]",
+            "[[Ghost]] [[Plan]]\n![[ignored.png]] ![[gone.png]] [here](a/) [site](/blog/post) [[a/Plan#absent]] `[[Code]]`\n[[ghost]] [[Ghost]]",
         ),
         ("merged.md", "a\n<<<<<<< HEAD\nb\n=======\nc\n>>>>>>> theirs\n"),
         ("cut.canvas", "{\"nodes\": [\n{\"text\": \"moss\""),
