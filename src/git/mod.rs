@@ -45,13 +45,14 @@ fn remedy(said: &str) -> Option<&'static str> {
     remedies.into_iter().find(|it| said.contains(it.0)).map(|it| it.1)
 }
 
-/// By default a folder of over a hundred notes is unpacked and hashed again for each of them that is looked up.
+/// By default a folder or a commit of over a hundred notes is unpacked and hashed again for each one that is looked up.
 #[allow(unsafe_code)]
-fn cache_large_trees() {
+fn cache_large_objects() {
     static ONCE: std::sync::Once = std::sync::Once::new();
-    // SAFETY: both set globals of libgit2, which only an open repository reads, and none is opened before this returns.
+    // SAFETY: these set globals of libgit2, which only an open repository reads, and none is opened before this returns.
     ONCE.call_once(|| unsafe {
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 8 << 20);
+        let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Commit, 8 << 20);
         let _ = git2::opts::set_cache_max_size(4 << 20);
     });
 }
