@@ -40,7 +40,7 @@ pub fn init(folder: &Path, places: Places) -> Result<Initialised> {
     MachineSettings::load(vault.places())?;
     Scanner::new(&vault)?;
 
-    super::cache_large_objects();
+    super::configure_libgit2();
     let created_repository = !is_in_repository(root)?;
     let mut content = Vec::new();
     let mut own_files = Vec::new();

@@ -45,12 +45,14 @@ fn remedy(said: &str) -> Option<&'static str> {
     remedies.into_iter().find(|it| said.contains(it.0)).map(|it| it.1)
 }
 
-/// By default a folder or a commit of over a hundred notes is unpacked and hashed again for each one that is looked up.
 #[allow(unsafe_code)]
-fn cache_large_objects() {
+fn configure_libgit2() {
     static ONCE: std::sync::Once = std::sync::Once::new();
     // SAFETY: these set globals of libgit2, which only an open repository reads, and none is opened before this returns.
     ONCE.call_once(|| unsafe {
+        // A merge in a partial clone names files that have not been fetched.
+        git2::opts::strict_object_creation(false);
+        // By default a folder or a commit of over a hundred notes is unpacked and hashed again for each look-up.
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Tree, 8 << 20);
         let _ = git2::opts::set_cache_object_limit(git2::ObjectType::Commit, 8 << 20);
         let _ = git2::opts::set_cache_max_size(4 << 20);

@@ -96,7 +96,7 @@ pub struct Repo {
 
 impl Repo {
     pub fn open(place: Place) -> Result<Self> {
-        super::cache_large_objects();
+        super::configure_libgit2();
         Ok(Self {
             git: Repository::open(&place.top)?,
             place,

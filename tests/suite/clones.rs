@@ -48,8 +48,10 @@ fn a_partial_clone_fetches_what_a_merge_or_the_past_needs() {
     assert!(folder.run(&["backup", "bundles"]).contains("partial clone"));
     assert_eq!(folder.run(&["read", "a", "--at", folder.git(&["rev-parse", "HEAD~"]).trim()]), "first\nsecond\n");
     push(&folder, "in/a.md", "first\nsecond\ntheirs\n");
+    push(&folder, "out/x.md", "only theirs\n");
     folder.json(&["edit", "a", "--old", "first", "--new", "ours"]);
     folder.json(&["sync"]);
+    assert_eq!(folder.read("out/x.md"), "only theirs\n");
     assert_eq!(folder.read("in/a.md"), "ours\nsecond\ntheirs\n");
 }
 

@@ -30,7 +30,7 @@ pub fn merge_lines(base: &str, ours: &str, theirs: &str, favour: Favour) -> (Str
     let lines = texts.map(|text| line_ranges(text, 0).map(|line| &text[line]).collect::<Vec<_>>());
     let bare =
         lines.each_ref().map(|lines| lines.iter().map(|line| line.trim_end_matches(['\n', '\r'])).collect::<Vec<_>>());
-    let (picks, is_clean) = merge_list(&bare[0], &bare[OURS], &bare[THEIRS], favour);
+    let (picks, is_clean) = merge_list([&bare[0], &bare[OURS], &bare[THEIRS]], favour, is_bullet);
     let mut text = String::with_capacity(ours.len());
     for (number, &Pick { side, at }) in picks.iter().enumerate() {
         text.push_str(bare[side][at]);
@@ -46,8 +46,16 @@ pub fn merge_lines(base: &str, ours: &str, theirs: &str, favour: Favour) -> (Str
     (text, is_clean)
 }
 
-/// The merged items, and whether nothing collided.
-pub fn merge_list<T: Eq + Hash>(base: &[T], ours: &[T], theirs: &[T], favour: Favour) -> (Vec<Pick>, bool) {
+fn is_bullet(line: &&str) -> bool {
+    ["- ", "* ", "+ "].iter().any(|bullet| line.starts_with(bullet))
+}
+
+/// The merged items, and whether nothing collided. One that `stands_alone` needs no particular neighbours.
+pub fn merge_list<T: Eq + Hash>(
+    [base, ours, theirs]: [&[T]; 3],
+    favour: Favour,
+    stands_alone: impl Fn(&T) -> bool,
+) -> (Vec<Pick>, bool) {
     let sided = |side: usize, items: &[T]| {
         diff::hunks(base, items).into_iter().flat_map(line_by_line).map(move |hunk| (side, hunk))
     };
@@ -77,9 +85,17 @@ pub fn merge_list<T: Eq + Hash>(base: &[T], ours: &[T], theirs: &[T], favour: Fa
         });
         reached = [span.end, own.end, other.end];
         let (own_items, other_items) = (&ours[own.clone()], &theirs[other.clone()]);
+        let added_by = |side: usize| {
+            let hunks = group.iter().filter(move |it| it.0 == side).map(|it| &it.1);
+            let mut around = base[span.clone()].iter().chain(own_items).chain(other_items);
+            (!span.is_empty() && hunks.clone().all(|it| it.old.is_empty()) && around.all(&stands_alone))
+                .then(|| hunks.flat_map(move |it| of(side, it.new.clone())))
+        };
         match trivially(&&base[span.clone()], &own_items, &other_items) {
             Some(&items) if items == own_items => picks.extend(of(OURS, own)),
             Some(_) => picks.extend(of(THEIRS, other)),
+            None if let Some(added) = added_by(THEIRS) => picks.extend(of(OURS, own).chain(added)),
+            None if let Some(added) = added_by(OURS) => picks.extend(of(THEIRS, other).chain(added)),
             None => {
                 is_clean &= span.is_empty();
                 match if span.is_empty() { Favour::Both } else { favour } {

@@ -157,7 +157,7 @@ fn merge_sections(notes: &[Note<'_>; 3], favour: Favour, conflicts: &mut Vec<Str
         keys
     });
     let places: [foldhash::HashMap<&Key, usize>; 3] = keys.each_ref().map(|keys| keys.iter().zip(0..).collect());
-    let (order, is_order_clean) = merge_list(&keys[0], &keys[1], &keys[2], Favour::Both);
+    let (order, is_order_clean) = merge_list([&keys[0], &keys[1], &keys[2]], Favour::Both, |_| false);
     let mut seen = foldhash::HashSet::default();
     let mut order: Vec<&Key> = order.into_iter().map(|pick| &keys[pick.side][pick.at]).collect();
     let listed = order.len();

@@ -114,3 +114,10 @@ fn a_comment_in_front_matter_is_not_dropped_without_a_conflict() {
     let [base, ours, theirs] = ["a: 1 # old\nb: 1", "b: 1", "a: 1 # new\nb: 1"].map(|it| format!("---\n{it}\n---\n"));
     assert_eq!(merge(&base, &ours, &theirs, Favour::Ours).conflicts, ["a comment in the front matter"]);
 }
+
+#[test]
+fn a_new_item_survives_changes_to_the_items_around_it_but_a_line_of_prose_conflicts() {
+    check("- a\n- b\n- z\n", "- B\n- z\n", "- a\n- new\n- b\n- z\n", "- B\n- new\n- z\n");
+    check("- a\n- b\n- z\n", "- a\n- new\n- b\n- z\n", "- z\n", "- new\n- z\n");
+    assert_eq!(merge("a\nb\nz\n", "B\nz\n", "a\nnew\nb\nz\n", Favour::Ours).conflicts, ["section _top"]);
+}
