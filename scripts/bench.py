@@ -76,7 +76,7 @@ def answering(rootnote: Rootnote, queries: list[str]) -> None:
     agent.close()
 
 
-def writing(rootnote: Rootnote) -> None:
+def writing(rootnote: Rootnote, queries: list[str]) -> None:
     agent = rootnote.mcp()
     notes = [str(note.relative_to(rootnote.vault)) for note in harness.notes_in(rootnote.vault)]
 
@@ -87,6 +87,10 @@ def writing(rootnote: Rootnote) -> None:
 
     times = milliseconds(write_and_find, range(100), 0.05)
     row("A write, durable, committed and found, p50 / p95", spread(times))
+    texts = [". ".join(queries[at : at + 3]) for at in range(0, len(queries), 3)]
+    times = milliseconds(lambda text: agent.call("create_note", title=text[:60], text=text), texts, 0.05)
+    row("`create_note`, with its look for duplicates, p50 / p95", spread(times))
+    row("`dream`", f"{timed(lambda: rootnote.run('dream'))[0]:.2f} s")
     agent.close()
 
 
@@ -166,7 +170,7 @@ def main() -> None:
                 embedding(rootnote, queries[:half])
                 answering(rootnote, queries[half:])
                 starting(rootnote, queries)
-            writing(rootnote)
+            writing(rootnote, queries)
             history(rootnote, queries[half:])
             syncing(arguments.binary, Path(scratch))
         finally:

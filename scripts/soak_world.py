@@ -75,6 +75,10 @@ class World:
             (self.near.vault / path).write_text(text)
         self.git(self.folder, "init", "--bare", str(self.remote))
         self.near.run("init", str(self.near.vault))
+        # Heat is this machine's own, and would tell its answers from a rebuild's.
+        with (self.near.vault / ".rootnote/config.toml").open("a") as settings:
+            settings.write("\n[search]\nheat_weight = 0\n")
+        self.git(self.near.vault, "commit", "-qam", "Settings")
         (self.near.vault / ".git/info").mkdir(exist_ok=True)
         (self.near.vault / ".git/info/exclude").write_text("*.swp\n")
         self.git(self.near.vault, "remote", "add", "origin", str(self.remote))

@@ -22,6 +22,7 @@ mod eval;
 mod git;
 mod index;
 mod mcp;
+mod memory;
 mod note;
 mod ops;
 mod search;

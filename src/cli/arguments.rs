@@ -5,8 +5,10 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::eval::Eval;
+use super::memory::MemoryCommand;
 use super::model::ModelCommand;
 use super::write_arguments::WriteCommand;
+use crate::memory::Tier;
 use crate::note::merge::Favour;
 use crate::ops::recall::FilterArguments;
 use crate::search::{Mode, Unit};
@@ -101,6 +103,8 @@ pub enum Command {
     },
     #[command(flatten)]
     Write(WriteCommand),
+    #[command(flatten)]
+    Memory(MemoryCommand),
     /// Show each Git repository in the vault, and how it stands against its remote
     Repos,
     /// Fetch, merge and push each repository
@@ -244,6 +248,20 @@ pub struct Filter {
     /// Only notes whose fields meet this, such as status=open or 'due<2027-03-01'; may be repeated
     #[arg(long = "where", value_name = "CONDITION")]
     conditions: Vec<String>,
+    /// Only what was valid on this date
+    #[arg(long, value_name = "DATE")]
+    as_of: Option<String>,
+    /// Only notes of this tier
+    #[arg(long, value_enum)]
+    tier: Option<TierName>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+enum TierName {
+    Raw,
+    Draft,
+    Reference,
+    Atomic,
 }
 
 #[derive(Debug, Args)]
@@ -279,8 +297,8 @@ pub enum GraphFormat {
 }
 
 impl From<Filter> for FilterArguments {
-    fn from(Filter { note_type, tags, folder, conditions }: Filter) -> Self {
-        Self { note_type, tags, folder, conditions }
+    fn from(Filter { note_type, tags, folder, conditions, as_of, tier }: Filter) -> Self {
+        Self { note_type, tags, folder, conditions, as_of, tier: tier.map(|it| Tier::ALL[it as usize]) }
     }
 }
 

@@ -50,7 +50,7 @@ impl Eval {
             model = match &set.corpus {
                 Some(corpus) => self.in_scratch(&set, corpus, &mut tally)?,
                 None => {
-                    let session = Session::new(vault()?, false, false);
+                    let session = Session::new(vault()?, false, false).without_trace();
                     resolve_answers(&mut set, &session)?;
                     self.ask(&set, session, &mut tally, |path| path)?
                 }
@@ -69,7 +69,7 @@ impl Eval {
         let ids = eval::write_corpus(corpus, &root)?;
         let (state, cache) = (scratch.path().join("state"), scratch.path().join("cache"));
         let vault = Vault::open(&root, Places { state, cache, ..Places::from_environment()? })?;
-        self.ask(set, Session::for_scratch(vault), tally, |path| ids[&path].clone())
+        self.ask(set, Session::for_scratch(vault).without_trace(), tally, |path| ids[&path].clone())
     }
 
     /// Returns the model's name. A search that cannot run in full is an error, since its score would mislead.

@@ -4,6 +4,7 @@ mod arguments;
 mod doctor;
 mod eval;
 mod graph;
+mod memory;
 mod model;
 mod progress;
 #[cfg(test)]
@@ -141,10 +142,11 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         }
         Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
         Command::Write(command) => writes::run(&session()?, command),
+        Command::Memory(command) => memory::run(&session()?, command, json),
         Command::Mcp { read_only, tools } => mcp::serve(vault, read_only, tools.contains(&ToolGroup::Sync)),
         Command::Call { tool, arguments } => {
             let entry = Entry::find(&tool, |_| true)?;
-            terminal::print_json(&session()?.call(entry.name, json_argument(arguments)?)?)
+            terminal::print_json(&session()?.for_tools().call(entry.name, json_argument(arguments)?)?)
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use indicatif::HumanCount;
 
+use super::memory;
 use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
 use crate::daemon::HostStatus;
 use crate::git::init::Initialised;
@@ -39,6 +40,10 @@ pub fn hits(out: &mut Text, query: &Query, recalled: &Recalled) {
         }
         one_hit(out, query, hit);
     }
+    if !recalled.relations.is_empty() {
+        out.end_line().line(HEADING, "Relations");
+    }
+    recalled.relations.iter().for_each(|it| memory::relation(out, it));
     if !recalled.neighbours.is_empty() {
         out.end_line().line(HEADING, "Linked notes");
     }
@@ -71,6 +76,16 @@ fn one_hit(out: &mut Text, query: &Query, hit: &Hit) {
         out.add(NOTICE, "  stale");
     }
     out.line(FAINT, format_args!("  {:.2}  {}", hit.score, hit.cite));
+    let remarks = [
+        hit.replaces.first().map(|path| format!("replaces {path}")),
+        hit.superseded_by.as_ref().map(|path| format!("superseded by {path}")),
+        hit.actor.as_ref().map(|actor| format!("by {actor}")),
+    ];
+    let remarks: Vec<_> = remarks.into_iter().flatten().chain(memory::provenance(&hit.origin)).collect();
+    if !remarks.is_empty() {
+        let is_outdated = hit.origin.expired || hit.origin.upcoming || hit.superseded_by.is_some();
+        out.line(if is_outdated { NOTICE } else { FAINT }, format_args!("    {}", remarks.join(" · ")));
+    }
     for (_, line, matches) in lines {
         let shown = window(line, matches.first());
         out.add(PLAIN, if shown.start > 0 { "    …" } else { "    " });
@@ -119,6 +134,7 @@ pub fn note(out: &mut Text, read: &NoteText, is_whole: bool) {
     if read.lines.is_some() && !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         out.end_line();
     }
+    read.superseded_by.iter().for_each(|path| terminal::remark(NOTICE, "note", &format!("{path} supersedes it.")));
     read.warnings.iter().for_each(|warning| terminal::remark(NOTICE, "warning", &format!("{}: {warning}", read.path)));
 }
 
@@ -160,6 +176,10 @@ pub fn links(out: &mut Text, links: &NoteLinks) {
     };
     list(&format!("Links from {}", links.path), &links.out, false);
     list("Links to it", &links.inward, true);
+    if !links.relations.is_empty() {
+        out.line(HEADING, format_args!("Relations ({})", links.relations.len()));
+    }
+    links.relations.iter().for_each(|it| memory::relation(out, it));
     if !links.unresolved.is_empty() {
         out.line(HEADING, format_args!("Not written yet ({})", links.unresolved.len()));
     }

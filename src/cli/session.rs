@@ -14,17 +14,34 @@ pub struct Session {
     client: Client,
     json: bool,
     patience: Patience,
+    calls_tools: bool,
+    leaves_no_trace: bool,
 }
 
 impl Session {
     pub fn new(vault: Vault, json: bool, cached: bool) -> Self {
         let patience = if cached { Patience::Cached } else { Patience::Person };
-        Self { client: Client::with_daemon(vault, Lifetime::Brief), json, patience }
+        Self {
+            client: Client::with_daemon(vault, Lifetime::Brief),
+            json,
+            patience,
+            calls_tools: false,
+            leaves_no_trace: false,
+        }
     }
 
     /// For a vault that lasts no longer than this process, which therefore runs the engine.
     pub fn for_scratch(vault: Vault) -> Self {
-        Self { client: Client::new(vault, Lifetime::Brief), json: false, patience: Patience::Person }
+        Self { client: Client::new(vault.clone(), Lifetime::Brief), ..Self::new(vault, false, false) }
+    }
+
+    pub fn for_tools(self) -> Self {
+        Self { calls_tools: true, ..self }
+    }
+
+    /// For measuring, which is no use of the notes.
+    pub fn without_trace(self) -> Self {
+        Self { leaves_no_trace: true, ..self }
     }
 
     /// For notes that cannot change, so that no request has to look.
@@ -60,8 +77,10 @@ impl Session {
             is_at_terminal: std::io::IsTerminal::is_terminal(&std::io::stdin()),
             is_paged: self.json,
             patience: self.patience,
+            leaves_no_trace: self.leaves_no_trace,
             ..Caller::new(places)
         };
+        caller.identity.calls_tools = self.calls_tools;
         if caller.model.is_err()
             && self.patience != Patience::Cached
             && Entry::find(operation, |_| true)?.needs_model(&arguments)

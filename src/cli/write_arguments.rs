@@ -28,6 +28,9 @@ pub enum WriteCommand {
         /// Where its content comes from
         #[arg(long)]
         source: Option<String>,
+        /// Never merge it into a note that it repeats
+        #[arg(long)]
+        separate: bool,
         #[command(flatten)]
         write: Write,
     },
@@ -190,6 +193,9 @@ pub enum SectionCommand {
         /// The section that it follows, or _top [default: the end]
         #[arg(long, value_name = "ID")]
         after: Option<String>,
+        /// Where its text comes from
+        #[arg(long)]
+        source: Option<String>,
         #[command(flatten)]
         write: Write,
     },

@@ -23,10 +23,22 @@ use crate::ops::writes::text::{Append, Edit, Replacement};
 
 pub fn run(session: &Session, command: WriteCommand) -> Result<()> {
     match command {
-        WriteCommand::New { title, text, note_type, path, tags, fields, source, write } => {
+        WriteCommand::New { title, text, note_type, path, tags, fields, source, separate, write } => {
             let (text, fields) = (text_or_stdin(text)?, assignments(&fields)?);
-            session
-                .show(&CreateNote { title, text, note_type, path, tags, fields, source, write: write.into() }, written)
+            session.show(
+                &CreateNote {
+                    title,
+                    text,
+                    note_type,
+                    path,
+                    tags,
+                    fields,
+                    source,
+                    separate: Some(separate),
+                    write: write.into(),
+                },
+                written,
+            )
         }
         WriteCommand::Edit { note, old, section, new, write } => {
             let places: Vec<_> = old
@@ -46,10 +58,11 @@ pub fn run(session: &Session, command: WriteCommand) -> Result<()> {
         WriteCommand::Append { note, text, section, source, write } => {
             session.show(&Append { note, text: text_or_stdin(text)?, section, source, write: write.into() }, written)
         }
-        WriteCommand::Section(SectionCommand::Add { note, heading, text, level, after, write }) => session.show(
-            &AddSection { note, heading, text: text_or_stdin(text)?, level, after, write: write.into() },
-            written,
-        ),
+        WriteCommand::Section(SectionCommand::Add { note, heading, text, level, after, source, write }) => session
+            .show(
+                &AddSection { note, heading, text: text_or_stdin(text)?, level, after, source, write: write.into() },
+                written,
+            ),
         WriteCommand::Section(SectionCommand::Remove { note, section, write }) => {
             session.show(&RemoveSection { note, section, write: write.into() }, written)
         }
@@ -111,7 +124,7 @@ fn assignments(given: &[String]) -> Result<Map<String, Value>> {
     given.iter().map(assignment).collect()
 }
 
-fn written(out: &mut Text, written: &Written) {
+pub fn written(out: &mut Text, written: &Written) {
     match (&written.change, &written.diff) {
         (_, Some(lines)) if !lines.is_empty() => diff(out, lines),
         (None, _) => {
@@ -129,7 +142,24 @@ fn written(out: &mut Text, written: &Written) {
     if let Some(count) = written.relinked.filter(|&it| it > 0) {
         out.line(PLAIN, format_args!("Links rewritten: {count}"));
     }
+    for similar in &written.similar {
+        out.add(PLAIN, "Similar: ")
+            .add(PATH, &similar.path)
+            .add(FAINT, format_args!("  overlap {:.2}", similar.overlap));
+        out.line(
+            FAINT,
+            similar.kept_apart.as_ref().map(|why| format!(", kept apart because {why}")).unwrap_or_default(),
+        );
+    }
+    for other in written.conflict.iter().flat_map(|it| &it.with) {
+        super::memory::relation(out.add(NOTICE, "Conflicts with"), other);
+    }
     let remarks = [
+        written.merged.then(|| "It repeats that note, and was merged into it. --separate keeps it apart.".to_owned()),
+        written
+            .conflict
+            .as_ref()
+            .map(|_| "Settle it with --settle replace, both or reject, or later in `rootnote review`.".to_owned()),
         written.checkpointed.then(|| "Your own edits to the note were committed first, under your name.".to_owned()),
         (!written.left.is_empty())
             .then(|| format!("Links to the former name were left in {}.", written.left.join(", "))),
@@ -183,7 +213,7 @@ fn commits(out: &mut Text, commits: &Commits) {
     };
 }
 
-fn diff(out: &mut Text, lines: &str) {
+pub fn diff(out: &mut Text, lines: &str) {
     for line in lines.lines() {
         let style = match line.bytes().next() {
             Some(b'+') => AnsiColor::Green.on_default(),

@@ -16,15 +16,16 @@ use super::renames;
 use super::repo::Repo;
 use super::tree::Difference;
 use crate::error::Result;
-use crate::note::names;
+use crate::note::{Version, names, sections};
 
 /// Seeds the checksums, so that a file in another format reads as empty.
-const FORMAT: u64 = 1;
+const FORMAT: u64 = 2;
 
 /// Which commits a ledger holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
-    /// Only checks and reverts. Finding those takes no look at any tree, so a search can afford it.
+    /// Only what trailers say: checks, reverts, and the note that each write is about. That takes no look at any tree,
+    /// so a search can afford it.
     Claims,
     /// Every commit that touches a note or a canvas.
     Touches,
@@ -37,9 +38,45 @@ pub struct Entry {
     pub time: i64,
     pub actor: Box<str>,
     pub session: Option<Box<str>>,
+    pub deed: Deed,
+    /// Whether an agent made it, and not the person.
+    pub is_agents: bool,
+    /// The ids of the sections that it wrote.
+    pub sections: Box<[Box<str>]>,
     pub reverts: Box<[String]>,
     pub confirms: Box<[Confirmation]>,
+    /// By path.
     pub touches: Box<[Touch]>,
+}
+
+/// What kind of thing a change did.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Deed {
+    Create,
+    /// It added or replaced text.
+    Write,
+    /// It moved or removed a section.
+    Restructure,
+    /// It saved whatever was in the folder, as any other tool's commit does.
+    Save,
+    Archive,
+    Dream,
+    /// Fields, names, checks and reverts.
+    Other,
+}
+
+impl Deed {
+    fn of(message: &Message) -> Self {
+        match message.op.as_deref().filter(|_| message.change.is_some()) {
+            None | Some("commit" | "checkpoint" | "snapshot" | "sync" | "init") => Self::Save,
+            Some("create_note" | "relate" | "review") if message.subject.starts_with("Create ") => Self::Create,
+            Some("create_note" | "edit" | "append" | "add_section") => Self::Write,
+            Some("remove_section" | "move_section") => Self::Restructure,
+            Some("archive_note") => Self::Archive,
+            Some("dream") => Self::Dream,
+            Some(_) => Self::Other,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,16 +84,42 @@ pub struct Touch {
     pub path: Box<str>,
     /// Where the file was before a rename.
     pub from: Option<Box<str>>,
+    pub is_new: bool,
     /// The start of its new blob id.
     version: Option<[u8; 5]>,
 }
 
+impl Touch {
+    /// False for a removal, and for a change to no file.
+    pub fn has_text(&self) -> bool {
+        self.version.is_some()
+    }
+
+    pub fn has_version(&self, version: Version) -> bool {
+        self.version == Some(version.start())
+    }
+}
+
 impl Entry {
-    /// With `Depth::Claims` it has no touches.
     pub fn of(repo: &Repo, commit: Oid, depth: Depth) -> Result<Self> {
         let (message, time) = repo.message(commit)?;
+        let deed = Deed::of(&message);
+        let claimed = |(path, _): &(String, _)| Touch {
+            path: path.as_str().into(),
+            from: message.renames.iter().find(|it| it.1 == *path).map(|it| it.0.as_str().into()),
+            is_new: deed == Deed::Create,
+            version: None,
+        };
         Ok(Self {
-            touches: if depth == Depth::Touches { touches(repo, commit, &message)?.into() } else { Box::default() },
+            touches: match depth {
+                Depth::Touches => touches(repo, commit, &message)?.into(),
+                Depth::Claims => {
+                    message.notes.first().filter(|_| deed != Deed::Save).map(claimed).into_iter().collect()
+                }
+            },
+            deed,
+            is_agents: deed != Deed::Save && (message.client.is_some() || repo.has_stand_in_author(commit)?),
+            sections: message.notes.iter().filter_map(|it| it.1.as_deref().map(Into::into)).collect(),
             commit: commit.as_bytes().into(),
             change: message.change.map(Into::into),
             time,
@@ -65,6 +128,11 @@ impl Entry {
             reverts: message.reverts.into(),
             confirms: message.confirms.into(),
         })
+    }
+
+    pub fn touch(&self, path: &str) -> Option<&Touch> {
+        let sorted = self.touches.binary_search_by(|it| (*it.path).cmp(path));
+        sorted.ok().map(|at| &self.touches[at])
     }
 
     pub fn commit(&self) -> Oid {
@@ -168,10 +236,21 @@ impl Ledger {
             let touching = self.by_path.get(path)?;
             let at = touching[touching.partition_point(|&at| (at as usize) < before).checked_sub(1)?] as usize;
             // Without a touch of its own there, it was another note that left this path.
-            let touch = self.entries[at].touches.iter().find(|it| *it.path == *path)?;
+            let touch = self.entries[at].touch(path)?;
             next = Some((touch.from.as_deref().unwrap_or(path), at));
             Some((at, path))
         })
+    }
+
+    /// Who last wrote that section of the note at `path`, as far as the trailers tell.
+    pub fn writer<'a>(&'a self, path: &'a str, section: &str) -> Option<&'a str> {
+        let wrote = |entry: &Entry| match entry.deed {
+            Deed::Write if entry.sections.is_empty() => section == sections::TOP,
+            Deed::Write => entry.sections.iter().any(|it| **it == *section),
+            deed => deed == Deed::Create,
+        };
+        let (at, _) = self.of_note(path).find(|&(at, _)| wrote(&self.entries[at]) && self.reverter(at).is_none())?;
+        Some(&self.entries[at].actor)
     }
 
     /// Where the note that was at `path` after the entry `at` is now.
@@ -207,6 +286,9 @@ impl Ledger {
 
     /// The entry that reverted the entry `at`, and still stands itself.
     pub fn reverter(&self, at: usize) -> Option<usize> {
+        if self.reverters.is_empty() {
+            return None;
+        }
         // A chain of reverts can be long, so they are settled from the newest, without recursion.
         let reverters = |at: usize| {
             self.reverters
@@ -293,6 +375,7 @@ fn touches(repo: &Repo, commit: Oid, message: &Message) -> Result<Vec<Touch>> {
     let touch = |it: &Difference| Touch {
         path: it.path.as_str().into(),
         from: origins.get(it.path.as_str()).map(|&from| from.into()),
+        is_new: it.old.is_none() && !origins.contains_key(it.path.as_str()),
         version: it.new.and_then(|blob| blob.id.as_bytes().first_chunk().copied()),
     };
     let mut touches: Vec<_> = differences.iter().filter(|it| !moved.contains(&it.path.as_str())).map(touch).collect();
@@ -301,9 +384,11 @@ fn touches(repo: &Repo, commit: Oid, message: &Message) -> Result<Vec<Touch>> {
         touches.extend(message.notes.iter().map(|(path, _)| Touch {
             path: path.as_str().into(),
             from: None,
+            is_new: false,
             version: None,
         }));
-        touches.dedup();
     }
+    touches.sort_by(|a, b| a.path.cmp(&b.path));
+    touches.dedup();
     Ok(touches)
 }

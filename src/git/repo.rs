@@ -157,6 +157,14 @@ impl Repo {
         Ok((message, author.when().seconds()))
     }
 
+    /// Whether rootnote made the commit under a name that is not the Git user's.
+    pub fn has_stand_in_author(&self, commit: Oid) -> Result<bool> {
+        let commit = self.git.find_commit(commit)?;
+        let (author, committer) = (commit.author(), commit.committer());
+        Ok(author.email_bytes() == super::command::FALLBACK_EMAIL.as_bytes()
+            && author.name_bytes() != committer.name_bytes())
+    }
+
     pub fn blob_at(&self, commit: Option<Oid>, path: &str) -> Result<Option<Blob>> {
         let Some(commit) = commit else { return Ok(None) };
         match self.git.find_commit(commit)?.tree()?.get_path(Path::new(path)) {

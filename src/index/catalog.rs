@@ -13,9 +13,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::lmdb::{Access, Postcard, Store, Table};
 use crate::error::{Error, Result};
+use crate::note::provenance::{self, Provenance};
 use crate::note::resolve::{self, Files, KeyKind, Resolved};
 use crate::note::sections::Qualifier;
-use crate::note::{App, LinkStyle, Note, Passage, Section, Version, Warning};
+use crate::note::{App, LinkStyle, Note, Passage, Section, Version, Warning, names, sections};
 use crate::vault::{FileKind, Stamp};
 
 /// A small number that stands for a path until the file is removed.
@@ -35,7 +36,7 @@ pub struct FileRecord {
 
 impl FileRecord {
     pub fn is_searched_canvas(&self) -> bool {
-        self.kind == FileKind::Note && crate::note::names::is_canvas(&self.path)
+        self.kind == FileKind::Note && names::is_canvas(&self.path)
     }
 }
 
@@ -47,6 +48,10 @@ pub struct NoteRecord {
     pub warnings: Vec<Warning>,
     /// What else links can call it.
     pub other_names: Vec<String>,
+    pub provenance: Provenance,
+    /// If it is a note of type `relation`, the relation's name.
+    pub relation: Option<String>,
+    pub is_archived: bool,
 }
 
 /// What a hit needs of its note, without parsing it.
@@ -78,6 +83,34 @@ impl LinkRecord {
     pub fn lines(&self) -> impl Iterator<Item = u32> {
         [self.line].into_iter().chain(self.later_lines.iter().copied())
     }
+
+    pub fn is_in_field(&self, key: &str) -> bool {
+        self.field.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(key))
+    }
+
+    pub fn supersedes(&self) -> bool {
+        self.is_in_field(provenance::SUPERSEDES)
+    }
+
+    /// The name of the relation that it states, if it is in such a field.
+    pub fn relation(&self) -> Option<&str> {
+        self.field.as_deref().filter(|it| provenance::names_a_relation(it) && !names::is_attachment(&self.target))
+    }
+}
+
+/// What a note is filed as. Each kind has its own keys.
+#[derive(Debug, Clone, Copy)]
+pub enum Filing {
+    /// By the [mention key](resolve::mention_key) of each of its links.
+    Link,
+    /// The same, for the notes that its relations lead from, and to.
+    Subject,
+    Object,
+    /// By the [`entity_key`] of each of its names.
+    Entity,
+    /// Under the empty key, if it states any relation, or supersedes any note.
+    Relation,
+    Correction,
 }
 
 /// All that the catalog holds of a note's content.
@@ -137,7 +170,7 @@ pub struct Catalog {
     links: Table<U32<BE>, Postcard<Vec<LinkRecord>>>,
     /// From the hash of each key of a file, and its id, to its path.
     names: Table<Bytes, Str>,
-    /// The hash of a link's mention key, and the id of the note that holds the link.
+    /// The hash of each key that a note is [filed](Filing) under, and its id.
     mentions: Table<Bytes, Unit>,
 }
 
@@ -170,6 +203,16 @@ impl Catalog {
         let txn = self.store.env.read_txn()?;
         let app = self.counters.remap_data_type::<Postcard<App>>().get(&txn, APP)?.unwrap_or_default();
         Ok(CatalogView { tables: self, txn, app, failure: RefCell::new(None) })
+    }
+
+    pub(super) fn used_bytes(&self) -> Result<u64> {
+        let txn = self.store.env.read_txn()?;
+        let (files, notes, outlines) = (self.files.stat(&txn), self.notes.stat(&txn), self.outlines.stat(&txn));
+        let tables = [files, notes, outlines, self.links.stat(&txn), self.names.stat(&txn), self.mentions.stat(&txn)];
+        let bytes = |it: heed::DatabaseStat| {
+            (it.branch_pages + it.leaf_pages + it.overflow_pages) as u64 * u64::from(it.page_size)
+        };
+        Ok(tables.into_iter().map(|table| table.map(bytes)).sum::<heed::Result<_>>()?)
     }
 
     /// `app` is the one that the stored notes were read for, unless the edit clears them.
@@ -211,6 +254,16 @@ impl CatalogView<'_> {
         present(self.tables.files.remap_data_type::<Postcard<&str>>().get(&self.txn, &id)?)
     }
 
+    pub fn file_ref(&self, id: FileId) -> Result<FileRef<'_>> {
+        Ok(FileRef { path: self.path(id)?, id })
+    }
+
+    /// In nanoseconds since 1970.
+    pub fn modified(&self, id: FileId) -> Result<i64> {
+        let start = self.tables.files.remap_data_type::<Postcard<(&str, FileKind, Stamp)>>().get(&self.txn, &id)?;
+        present(start).map(|it| it.2.modified)
+    }
+
     /// `None` for a file that is not an indexed note.
     pub fn note(&self, id: FileId) -> Result<Option<NoteRecord>> {
         Ok(self.tables.notes.get(&self.txn, &id)?)
@@ -228,23 +281,32 @@ impl CatalogView<'_> {
         Ok(self.tables.links.get(&self.txn, &id)?.unwrap_or_default())
     }
 
-    /// The notes with a link under any of these [mention keys](resolve::mention_keys), each once.
-    pub fn filed_under(&self, keys: &[String]) -> Result<Vec<FileId>> {
-        let mut notes = Vec::new();
-        for key in keys {
-            for entry in self.tables.mentions.prefix_iter(&self.txn, &hash(key, KeyKind::Name))? {
-                notes.push(id_in(entry?.0)?);
-            }
-        }
+    /// The notes that are filed under `key`, by id.
+    pub fn filed(&self, filing: Filing, key: &str) -> Result<Vec<FileId>> {
+        self.tables.mentions.prefix_iter(&self.txn, &hash(key, filing as u64))?.map(|entry| id_in(entry?.0)).collect()
+    }
+
+    pub fn has_any(&self, filing: Filing) -> Result<bool> {
+        Ok(self.tables.mentions.prefix_iter(&self.txn, &hash("", filing as u64))?.next().is_some())
+    }
+
+    /// Each note once.
+    pub fn filed_under_any(&self, filing: Filing, keys: &[String]) -> Result<Vec<FileId>> {
+        let mut notes = keys.iter().map(|key| self.filed(filing, key)).collect::<Result<Vec<_>>>()?.concat();
         notes.sort_unstable();
         notes.dedup();
         Ok(notes)
     }
 
+    /// The file at exactly this path.
+    pub fn at(&self, path: &str) -> Result<Option<FileRef<'_>>> {
+        let found = (&self).with(KeyKind::Path, &resolve::path_key(path)).into_iter().find(|it| it.path == path);
+        self.failure.take().map_or(Ok(found), Err)
+    }
+
     /// The folders that are repositories, in order. The vault's own is the empty one.
     pub fn repositories(&self) -> Result<Vec<&str>> {
-        let mut folders: Vec<_> =
-            self.look_up(REPOSITORY).iter().map(|it| crate::note::names::folder(it.path)).collect();
+        let mut folders: Vec<_> = self.look_up(REPOSITORY).iter().map(|it| names::folder(it.path)).collect();
         folders.sort_unstable();
         self.failure.take().map_or(Ok(folders), Err)
     }
@@ -276,7 +338,7 @@ impl<'a> Files for &'a CatalogView<'_> {
     }
 
     fn with(&self, kind: KeyKind, key: &str) -> Vec<FileRef<'a>> {
-        self.look_up(hash(key, kind))
+        self.look_up(hash(key, kind as u64))
     }
 }
 
@@ -321,7 +383,7 @@ impl CatalogEdit<'_> {
         if !links.is_empty() {
             tables.links.put(txn, &id, links)?;
         }
-        mentions.extend(links.iter().map(|link| mention_key(*app, link, id)));
+        mentions.extend(filings(*app, &file.path, note, links, id));
         Ok(())
     }
 
@@ -333,10 +395,11 @@ impl CatalogEdit<'_> {
 
     pub fn remove(&mut self, id: FileId, path: &str) -> Result<()> {
         let Self { tables, txn, app, .. } = self;
-        let other_names = tables.notes.get(txn, &id)?.map(|it| it.other_names).unwrap_or_default();
-        for link in tables.links.get(txn, &id)?.unwrap_or_default() {
-            tables.mentions.delete(txn, &mention_key(*app, &link, id))?;
+        let (note, links) = (tables.notes.get(txn, &id)?, tables.links.get(txn, &id)?.unwrap_or_default());
+        for key in note.iter().flat_map(|note| filings(*app, path, note, &links, id)) {
+            tables.mentions.delete(txn, &key)?;
         }
+        let other_names = note.map(|it| it.other_names).unwrap_or_default();
         for key in keys(*app, path, &other_names, id).chain([with_id(REPOSITORY, id)]) {
             tables.names.delete(txn, &key)?;
         }
@@ -362,8 +425,8 @@ fn present<T>(record: Option<T>) -> Result<T> {
 }
 
 /// Names can be longer than LMDB's keys.
-fn hash(key: &str, kind: KeyKind) -> [u8; 8] {
-    xxh3_64_with_seed(key.as_bytes(), kind as u64).to_be_bytes()
+fn hash(key: &str, kind: u64) -> [u8; 8] {
+    xxh3_64_with_seed(key.as_bytes(), kind).to_be_bytes()
 }
 
 fn with_id(hash: [u8; 8], id: FileId) -> Key {
@@ -375,9 +438,32 @@ fn id_in(key: &[u8]) -> Result<FileId> {
 }
 
 fn keys(app: App, path: &str, other_names: &[String], id: FileId) -> impl Iterator<Item = Key> + use<> {
-    resolve::keys(app, path, other_names).into_iter().map(move |(kind, key)| with_id(hash(&key, kind), id))
+    resolve::keys(app, path, other_names).into_iter().map(move |(kind, key)| with_id(hash(&key, kind as u64), id))
 }
 
-fn mention_key(app: App, link: &LinkRecord, source: FileId) -> Key {
-    with_id(hash(&resolve::mention_key(app, &link.target, link.style), KeyKind::Name), source)
+/// A name without its letter case, spaces and signs.
+pub fn entity_key(name: &str) -> String {
+    sections::words_of(name).replace('-', "")
+}
+
+fn filings(app: App, path: &str, note: &NoteRecord, links: &[LinkRecord], id: FileId) -> Vec<Key> {
+    let mut keys = Vec::new();
+    let mut file = |filing: Filing, key: &str| keys.push(with_id(hash(key, filing as u64), id));
+    for link in links {
+        let key = resolve::mention_key(app, &link.target, link.style);
+        file(Filing::Link, &key);
+        if link.relation().is_some() {
+            file(
+                if note.relation.is_some() && link.is_in_field("from") { Filing::Subject } else { Filing::Object },
+                &key,
+            );
+            file(Filing::Relation, "");
+        }
+        if link.supersedes() {
+            file(Filing::Correction, "");
+        }
+    }
+    let own_names = note.aliases.iter().map(String::as_str).chain([&note.title, names::stem(path)]);
+    own_names.filter(|_| !note.is_archived).for_each(|name| file(Filing::Entity, &entity_key(name)));
+    keys
 }

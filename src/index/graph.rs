@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 
-use super::catalog::{CatalogView, FileId, FileRef, LinkRecord};
+use super::catalog::{CatalogView, FileId, FileRef, Filing, LinkRecord};
 use crate::error::Result;
 use crate::note::names;
 use crate::note::resolve::{self, Resolved};
@@ -33,22 +33,37 @@ impl CatalogView<'_> {
     /// The other notes that link to `target`, by path.
     pub fn incoming(&self, target: FileRef<'_>) -> Result<Vec<(FileRef<'_>, LinkRecord)>> {
         let (keys, mut incoming) = (self.mention_keys(target)?, Vec::new());
-        for id in self.filed_under(&keys)?.into_iter().filter(|&id| id != target.id) {
+        for id in self.filed_under_any(Filing::Link, &keys)?.into_iter().filter(|&id| id != target.id) {
             if let Some(link) = self.first_link(id, target, &keys)? {
-                incoming.push((FileRef { path: self.path(id)?, id }, link));
+                incoming.push((self.file_ref(id)?, link));
             }
         }
         incoming.sort_by_key(|it| it.0);
         Ok(incoming)
     }
 
+    /// The notes that link to or from a note, unless there may be more than `most`.
+    pub fn neighbours(&self, file: FileRef<'_>, most: usize) -> Result<Vec<FileRef<'_>>> {
+        if self.mentions(file)?.len() + self.links(file.id)?.len() > most {
+            return Ok(Vec::new());
+        }
+        let mut neighbours: Vec<_> = self.incoming(file)?.into_iter().map(|it| it.0).collect();
+        for outgoing in self.outgoing(file.id)? {
+            neighbours
+                .extend(outgoing?.resolved.map(|it| it.file).filter(|it| it.id != file.id && names::is_note(it.path)));
+        }
+        neighbours.sort_unstable();
+        neighbours.dedup();
+        Ok(neighbours)
+    }
+
     /// The notes with a link that has one of this file's names. Not all of those need lead to it.
     pub fn mentions(&self, file: FileRef<'_>) -> Result<Vec<FileId>> {
-        self.filed_under(&self.mention_keys(file)?)
+        self.filed_under_any(Filing::Link, &self.mention_keys(file)?)
     }
 
     /// Sorted.
-    fn mention_keys(&self, file: FileRef<'_>) -> Result<Vec<String>> {
+    pub(super) fn mention_keys(&self, file: FileRef<'_>) -> Result<Vec<String>> {
         let note = if self.app.is_logseq() { self.note(file.id)? } else { None };
         Ok(resolve::mention_keys(self.app, file.path, &note.map(|it| it.other_names).unwrap_or_default()))
     }

@@ -11,7 +11,7 @@ use heed::{
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::vault::Stamp;
 
 pub type Env = heed::Env<WithoutTls>;
@@ -19,6 +19,9 @@ pub type Table<K, V> = Database<'static, K, V>;
 
 /// Address space, not disk: the file grows as it fills. It is never resized, which is unsafe among readers.
 const MAP_SIZE: usize = if cfg!(target_pointer_width = "64") { 16 << 30 } else { 1 << 29 };
+
+pub const DATA: &str = "data.mdb";
+const SPARE_BYTES: u64 = 1 << 20;
 
 /// Whether this process holds the vault's lock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,7 +46,7 @@ impl Store {
         flags: EnvFlags,
         names: [&str; N],
     ) -> Result<(Self, [Table<Bytes, Bytes>; N])> {
-        let file = folder.join("data.mdb");
+        let file = folder.join(DATA);
         let before = Stamp::at(&file);
         let mut options = EnvOpenOptions::new().read_txn_without_tls();
         options.map_size(MAP_SIZE).max_dbs(N as u32).max_readers(1024);
@@ -81,6 +84,19 @@ impl Store {
         let committed = txn.commit();
         *stamp = Stamp::at(&self.file).or(*stamp);
         Ok(committed?)
+    }
+
+    /// LMDB reuses free pages, but its file never shrinks.
+    pub fn is_mostly_unused(&self, used_bytes: u64) -> Result<bool> {
+        Ok(self.env.real_disk_size()? > 2 * used_bytes + SPARE_BYTES)
+    }
+
+    /// This environment stays on the old file, and must not be written to again.
+    pub fn replace_by_compact_copy(&self) -> Result<()> {
+        let copy = self.file.with_extension("copy");
+        let _ = std::fs::remove_file(&copy);
+        self.env.copy_to_path(&copy, heed::CompactionOption::Enabled)?;
+        std::fs::rename(&copy, &self.file).cannot("replace", &self.file)
     }
 
     pub fn ensure_undisturbed(&self) -> Result<()> {

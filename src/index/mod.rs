@@ -4,11 +4,13 @@
 
 mod backlog;
 mod catalog;
+mod corrections;
 mod coverage;
 mod graph;
 mod intake;
 mod lmdb;
 mod planter;
+mod relations;
 mod seal;
 mod spaces;
 pub mod text;
@@ -27,10 +29,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::backlog::Backlog;
 use self::catalog::Catalog;
-pub use self::catalog::{CatalogView, FileId, FileRef, Outline};
+pub use self::catalog::{CatalogView, FileId, FileRef, Filing, Outline, entity_key};
+pub use self::corrections::Corrections;
 pub use self::coverage::Coverage;
 pub use self::graph::{Graph, Outgoing, Step};
 use self::lmdb::Access;
+pub use self::relations::{Relation, Value};
 pub use self::spaces::{Space, Spaces};
 use self::text::{TextIndex, TextView};
 pub use self::vectors::{Placement, VectorView, Vectors, inner_product, keys_of};
@@ -38,10 +42,10 @@ use self::watcher::Watcher;
 use self::writer::Writer;
 use crate::error::{ErrorKind, IoContext, Result};
 use crate::note::Content;
-use crate::vault::{Vault, create_private_folder};
+use crate::vault::{Stamp, Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
-const FINGERPRINT: &str = "keywords-4";
+const FINGERPRINT: &str = "keywords-5";
 
 /// A refresh of more files than this may take longer than an impatient caller waits.
 const MOST_FILES_IN_LINE: usize = 1_000;
@@ -92,6 +96,7 @@ type Keywords = (Catalog, TextIndex, TextView, Writer);
 struct Published {
     text: TextView,
     graph: Mutex<Option<Arc<Graph>>>,
+    corrections: Mutex<Option<Arc<Corrections>>>,
 }
 
 /// One consistent state of the index. It costs a read transaction, so keep it for one request only.
@@ -124,6 +129,11 @@ impl Index {
     pub fn open_stored(vault: &Vault) -> Result<Self> {
         let keywords = open_keywords(&keyword_folder(vault), Access::Onlooker)?;
         Ok(Self::of(vault, keywords, Access::Onlooker))
+    }
+
+    /// Changes whenever any process takes a save into the vault's index.
+    pub fn stamp(vault: &Vault) -> Option<Stamp> {
+        Stamp::at(&keyword_folder(vault).join(lmdb::DATA))
     }
 
     fn of(vault: &Vault, (catalog, text, view, writer): Keywords, access: Access) -> Self {
@@ -197,6 +207,16 @@ impl Index {
         })
     }
 
+    /// Gives back the space that removed notes have left in the catalog. The index takes no refresh after this.
+    pub fn compact(&self) -> Result<()> {
+        if self.catalog.store.is_mostly_unused(self.catalog.used_bytes()?)? {
+            seal::break_open(&keyword_folder(&self.vault))?;
+            self.catalog.store.replace_by_compact_copy()?;
+            seal::set(&keyword_folder(&self.vault))?;
+        }
+        Ok(())
+    }
+
     /// False if anything else has changed or removed the stored files.
     pub fn is_undisturbed(&self) -> bool {
         self.catalog.store.is_undisturbed()
@@ -230,7 +250,7 @@ impl Index {
 
 impl Published {
     fn new(text: TextView) -> Arc<Self> {
-        Arc::new(Self { text, graph: Mutex::default() })
+        Arc::new(Self { text, graph: Mutex::default(), corrections: Mutex::default() })
     }
 }
 
@@ -244,15 +264,21 @@ impl Snapshot<'_> {
         Ok(Content::of(path, self.vault.read(path)?))
     }
 
-    /// Every link resolved. It is worked out on first use, and kept until the vault changes.
+    /// Every link resolved.
     pub fn graph(&self) -> Result<Arc<Graph>> {
-        let mut cached = self.published.graph.lock();
-        let graph = match cached.take() {
-            Some(graph) => graph,
-            None => Arc::new(Graph::of(&self.catalog)?),
-        };
-        Ok(Arc::clone(cached.insert(graph)))
+        until_the_next_change(&self.published.graph, || Graph::of(&self.catalog))
     }
+
+    pub fn corrections(&self) -> Result<Arc<Corrections>> {
+        until_the_next_change(&self.published.corrections, || Corrections::of(&self.catalog, self.text()))
+    }
+}
+
+/// Works a value out on first use, and keeps it with this state of the index.
+fn until_the_next_change<T>(slot: &Mutex<Option<Arc<T>>>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+    let mut slot = slot.lock();
+    let value = slot.take().map_or_else(|| make().map(Arc::new), Ok)?;
+    Ok(Arc::clone(slot.insert(value)))
 }
 
 fn keyword_folder(vault: &Vault) -> PathBuf {

@@ -11,9 +11,10 @@ use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, ModelFiles, Unavailable};
 use crate::error::Result;
 use crate::git::message::one_line;
+use crate::index::Index;
 use crate::ops::index::Prepare;
-use crate::ops::{Caller, Entry, Operation, Patience, Request};
-use crate::vault::{Places, Upward, Vault};
+use crate::ops::{Caller, Entry, Operation, Patience, Request, to_json, typed};
+use crate::vault::{Places, Stamp, Upward, Vault};
 
 /// How long a search waits for the first download before it answers by keyword.
 const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(10);
@@ -38,7 +39,7 @@ impl Backend {
     pub fn call(&self, entry: &Entry, arguments: Value, mcp_client: Option<(String, String)>) -> Result<Value> {
         let client = self.connect()?;
         let mut caller = Caller { patience: Patience::Agent, ..Caller::new(client.vault().places()) };
-        caller.identity.client = mcp_client;
+        (caller.identity.client, caller.identity.calls_tools) = (mcp_client, true);
         if caller.model.is_err() {
             let mut model = self.model.lock();
             if entry.needs_model(&arguments) {
@@ -51,6 +52,22 @@ impl Backend {
             caller.model = model.clone();
         }
         client.call(Request::new(entry.name, arguments, caller), &mut |_| {})
+    }
+
+    /// Runs an operation for the server's own needs, which is no use of the notes.
+    pub fn observe<O: Operation>(&self, input: &O) -> Result<O::Output> {
+        let client = self.connect()?;
+        let caller = Caller {
+            patience: Patience::Agent,
+            is_paged: false,
+            leaves_no_trace: true,
+            ..Caller::new(client.vault().places())
+        };
+        typed(client.call(Request::new(O::NAME, to_json(input), caller), &mut |_| {})?)
+    }
+
+    pub fn index_stamp(&self) -> Option<Stamp> {
+        Index::stamp(self.connect().ok()?.vault())
     }
 
     /// Closes the engine if it runs here, and reports a vault that was never found.

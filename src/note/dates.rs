@@ -3,6 +3,8 @@
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+pub const AMBIGUOUS: &str = "whose day and month can be read in two ways; write it as 2031-04-09";
+
 const LONGEST_DAY: usize = 40;
 const MONTHS: [&str; 12] = [
     "january",

@@ -3,7 +3,8 @@
 use jiff::civil::Date;
 use serde_json::{Map, Value};
 
-use super::{WarningKind, dates, names, templates};
+use super::provenance::DATE_FIELDS;
+use super::{WarningKind, dates, names};
 
 /// A note's properties in file order. Keys are looked up in any letter case.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -16,7 +17,12 @@ impl Fields {
 
     /// The field's value, or its first item, unless that is blank.
     pub fn text(&self, key: &str) -> Option<String> {
-        scalars(self.get(key)?).into_iter().next()
+        self.values(key).into_iter().next()
+    }
+
+    /// The field's value, or each of its items.
+    pub fn values(&self, key: &str) -> Vec<String> {
+        self.get(key).map(scalars).unwrap_or_default()
     }
 
     /// The items of a list field. One string is split at commas, as older Obsidian versions did.
@@ -46,7 +52,7 @@ impl Fields {
     }
 
     pub fn stale_after(&self) -> Option<Date> {
-        dates::parse(&self.text("stale_after")?)
+        self.date("stale_after")
     }
 
     /// Every value as text under its key; a nested key is joined to its parent's by a dot.
@@ -67,19 +73,15 @@ impl Fields {
 
     /// The keys whose values do not mean what their author will have meant, each with the reason.
     pub fn flaws(&self) -> Vec<(String, WarningKind, String)> {
+        let invalid = self.invalid_values().into_iter().map(|(key, why)| (key.into(), WarningKind::FrontMatter, why));
+        let is_checked = |key: &str| DATE_FIELDS.iter().any(|it| it.eq_ignore_ascii_case(key));
+        let ambiguous =
+            self.flattened().into_iter().filter(|(key, value)| dates::is_ambiguous(value) && !is_checked(key));
         let flaw = |(key, value): (String, String)| {
-            let must_be_date = key.eq_ignore_ascii_case("stale_after") && !templates::has_placeholder(&value);
-            let cause = match () {
-                () if dates::is_ambiguous(&value) => {
-                    "whose day and month can be read in two ways; write it as 2031-04-09"
-                }
-                () if must_be_date && dates::parse(&value).is_none() => "which is not a date such as 2031-04-09",
-                () => return None,
-            };
-            let message = format!("{key} is \"{}\", {cause}", names::shorten(&value, 80));
-            Some((key, if must_be_date { WarningKind::FrontMatter } else { WarningKind::AmbiguousDate }, message))
+            let message = format!("{key} is \"{}\", {}", names::shorten(&value, 80), dates::AMBIGUOUS);
+            (key, WarningKind::AmbiguousDate, message)
         };
-        self.flattened().into_iter().filter_map(flaw).collect()
+        invalid.chain(ambiguous.map(flaw)).collect()
     }
 
     fn in_any_case<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Value> {

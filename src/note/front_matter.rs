@@ -227,7 +227,8 @@ fn flaws(text: &str, yaml: &Range<usize>, fields: &Fields, lines: &Lines) -> Vec
     let written = &text[yaml.clone()];
     let in_value = |(key, kind, message): (String, WarningKind, String)| {
         let line_of = |key: &str| {
-            let has_key = |line: &str| line.trim_start().strip_prefix(key).is_some_and(|it| it.starts_with(':'));
+            let has_key =
+                |line: &str| line.trim_start().split_once(':').is_some_and(|it| it.0.eq_ignore_ascii_case(key));
             line_ranges(written, 0).find(|line| has_key(&written[line.clone()]))
         };
         let line = line_of(&key).or_else(|| line_of(key.rsplit('.').next()?));

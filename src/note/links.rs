@@ -6,6 +6,7 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 
 use super::inline_fields::InlineField;
+use super::provenance::SUPERSEDES;
 use super::resolve::name_key;
 use super::{App, Fields, covers, names};
 
@@ -117,16 +118,29 @@ pub fn wikilinks(app: App, text: &str, start: usize, opaque: &[Range<usize>]) ->
     links
 }
 
-/// The links in field values: wikilinks anywhere in one, and a Markdown link that is a whole value.
+/// The links in a field's value: wikilinks anywhere in it, a Markdown link that is all of it, and in `supersedes` a bare name.
+pub fn in_value(app: App, key: &str, value: &str) -> Vec<Link> {
+    let mut links: Vec<_> = wikilinks(app, value, 0, &[]).into_iter().chain(whole_markdown_link(value)).collect();
+    if links.is_empty() && key.eq_ignore_ascii_case(SUPERSEDES) && !value.is_empty() && !is_external(value) {
+        links
+            .push(Link { path_range: Some(0..value.len()), ..Link::to(value.into(), LinkStyle::Wiki, 0..value.len()) });
+    }
+    links
+}
+
 pub fn in_fields(app: App, text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Link> {
     let mut links = Vec::new();
-    if !text[yaml.clone()].contains('[') {
+    if !text[yaml.clone()].contains('[') && fields.get(SUPERSEDES).is_none() {
         return links;
     }
     // Values come in file order, so each link is looked for after the one before it.
     let mut searched = yaml.start;
     for (key, value) in fields.flattened() {
-        for mut link in wikilinks(app, &value, 0, &[]).into_iter().chain(whole_markdown_link(&value)) {
+        if key.eq_ignore_ascii_case(SUPERSEDES) {
+            // A bare name may also stand in an earlier field.
+            searched += text[searched..yaml.end].find(&format!("{key}:")).map_or(0, |at| at + key.len());
+        }
+        for mut link in in_value(app, &key, &value) {
             let written = &value[link.range.clone()];
             // In single quotes, YAML doubles an apostrophe.
             let spellings = [written.to_owned(), written.replace('\'', "''")];

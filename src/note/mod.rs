@@ -12,6 +12,7 @@ pub mod front_matter;
 #[cfg(test)]
 pub mod fuzz;
 mod inline_fields;
+pub mod likeness;
 mod lines;
 pub mod links;
 pub mod logseq;
@@ -20,6 +21,7 @@ pub mod merge;
 pub mod names;
 mod passages;
 mod payloads;
+pub mod provenance;
 mod reading;
 pub mod resolve;
 pub mod secrets;

@@ -14,11 +14,16 @@ impl Version {
         let header = format!("blob {}\0", bytes.len());
         Self(Sha1::new().chain_update(header).chain_update(bytes).finalize().into())
     }
+
+    /// The part that is shown.
+    pub fn start(self) -> [u8; 5] {
+        std::array::from_fn(|at| self.0[at])
+    }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0[..5].iter().try_for_each(|byte| write!(out, "{byte:02x}"))
+        self.start().iter().try_for_each(|byte| write!(out, "{byte:02x}"))
     }
 }
 

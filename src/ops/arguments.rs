@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Entry;
 use crate::error::{Error, Result};
-use crate::note::names;
+use crate::note::{dates, names};
 
 /// Each item of a list costs a pass over a note or over the index.
 const MOST_ITEMS: usize = 1_000;
@@ -15,6 +15,16 @@ const MOST_ITEMS: usize = 1_000;
 pub fn within_limit(count: usize, argument: &str) -> Result<()> {
     let message = || format!("`{argument}` has {count} items, which is over the limit of 1,000 in one call");
     (count <= MOST_ITEMS).then_some(()).ok_or_else(|| Error::refused(message(), "Send them in several calls"))
+}
+
+/// The day that the argument `name` gives, if it gives any.
+pub fn date(name: &str, given: &Option<String>) -> Result<Option<jiff::civil::Date>> {
+    let parse = |text: &str| {
+        let cause = if dates::is_ambiguous(text) { dates::AMBIGUOUS } else { "which is not a date" };
+        let message = || format!("{name} is \"{}\", {cause}", names::shorten(text, 80));
+        dates::parse(text).ok_or_else(|| Error::refused(message(), "Write the date as 2031-04-09"))
+    };
+    given.as_deref().filter(|it| !it.trim().is_empty()).map(parse).transpose()
 }
 
 /// No `$ref`, no union with `null`, no numeric format: each makes some client drop the tool.

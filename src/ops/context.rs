@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::page::{Budget, TOOL_BUDGET};
+use super::recall::FilterArguments;
 use super::{Caller, Door, Engine, Patience};
 use crate::error::{Error, Result};
 use crate::index::{Backlog, Coverage, Snapshot};
-use crate::search::Filter;
-use crate::vault::settings::{SearchSettings, VaultSettings};
+use crate::memory::{Knowledge, Usage};
+use crate::search::{Archived, Filter};
+use crate::vault::settings::VaultSettings;
 use crate::write::Turn;
 
 pub struct Context<'a> {
@@ -104,14 +106,36 @@ impl<'a> Context<'a> {
     }
 
     /// For each note id, whether that note passes, with a word on any that could not be tested.
-    pub(super) fn passing(&self, filter: &Filter<'_>, snapshot: &Snapshot<'_>) -> Result<Vec<bool>> {
-        let passes = filter.apply(snapshot.text())?;
+    pub(super) fn passing(
+        &self,
+        arguments: &FilterArguments,
+        archived: Archived,
+        snapshot: &Snapshot<'_>,
+    ) -> Result<Vec<bool>> {
+        let filter = Filter { archived, ..arguments.to_filter()? };
+        let mut passes = filter.apply(snapshot)?;
+        if let Some(wanted) = arguments.tier {
+            let ids = (0..).zip(&passes).filter(|it| *it.1);
+            let files = ids.map(|(id, _)| snapshot.catalog.file_ref(id)).collect::<Result<Vec<_>>>()?;
+            let tiers = self.knowledge(snapshot)?.tiers(&files)?;
+            files.iter().zip(tiers).for_each(|(file, tier)| passes[file.id as usize] = tier == wanted);
+        }
         filter.doubts(snapshot.text())?.into_iter().for_each(|sentence| self.fall_short(sentence));
         Ok(passes)
     }
 
-    pub(super) fn search_settings(&self) -> Result<SearchSettings> {
-        VaultSettings::load(self.engine.vault.root()).map(|it| it.search)
+    pub(super) fn settings(&self) -> Result<VaultSettings> {
+        VaultSettings::load(self.engine.vault.root())
+    }
+
+    pub(super) fn knowledge<'s>(&'s self, snapshot: &'s Snapshot<'_>) -> Result<Knowledge<'s>> {
+        let (repos, memory) = (&self.engine.writer.repos, &self.engine.memory);
+        Ok(Knowledge { snapshot, repos, memory, settings: self.settings()?.memory, today: crate::system::today() })
+    }
+
+    /// The log of use, unless this caller is to leave no trace in it.
+    pub(super) fn usage_to_record(&self) -> Option<&'a Usage> {
+        (!self.caller.leaves_no_trace).then_some(&self.engine.memory.usage)
     }
 
     /// Embeds what `snapshot` lacks if that is quick, and otherwise leaves it to the background.

@@ -15,6 +15,7 @@ use super::{Entry, Patience, Request};
 use crate::embed::{ModelFiles, Reranker, Role, Unavailable, shelf};
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::{Backlog, Index, Progress, Space, Spaces};
+use crate::memory::Memory;
 use crate::system;
 use crate::vault::{Vault, VaultLock, identity_of};
 use crate::write::Writer;
@@ -28,6 +29,7 @@ pub struct Engine {
     pub(super) index: Arc<Index>,
     pub(super) vault: Vault,
     pub(super) writer: Writer,
+    pub(super) memory: Memory,
     /// By repository, why its last snapshot or automatic commit failed.
     chore_failures: Mutex<BTreeMap<String, Error>>,
     /// The one that was last used.
@@ -86,6 +88,7 @@ impl Engine {
             index,
             vault: vault.clone(),
             writer: Writer::new(vault),
+            memory: Memory::new(vault, lock.is_some()),
             chore_failures: Mutex::default(),
             reranker: Mutex::default(),
             upkeep: OnceLock::new(),
@@ -117,7 +120,15 @@ impl Engine {
         });
         let event = outcome.as_ref().map_or_else(|error| error.kind.event(), |_| entry.capability.event());
         let (actor, session) = (caller.identity.actor(), caller.identity.session.as_str());
-        tracing::info!(event, operation = entry.name, actor, session, micros = started.elapsed().as_micros() as u64);
+        if !caller.leaves_no_trace {
+            tracing::info!(
+                event,
+                operation = entry.name,
+                actor,
+                session,
+                micros = started.elapsed().as_micros() as u64
+            );
+        }
         if let Err(error) = &outcome {
             // A message can quote a query or a note.
             tracing::debug!(cause = %error);
@@ -185,6 +196,10 @@ impl Engine {
         waiting.into_iter().chain(failed).collect()
     }
 
+    pub(super) fn tidy_usage(&self) -> Result<()> {
+        if self.memory.usage.is_loaded() { self.memory.usage.tidy(&self.index.snapshot()?) } else { Ok(()) }
+    }
+
     pub(super) fn is_read_only(&self) -> bool {
         self.lock.is_none()
     }
@@ -235,9 +250,9 @@ impl Drop for Engine {
         self.index.wait_for_refresh();
         if !self.is_read_only()
             && self.is_intact()
-            && let Err(error) = self.index.seal()
+            && let Err(error) = self.index.seal().and_then(|()| self.tidy_usage()).and_then(|()| self.index.compact())
         {
-            tracing::warn!(event = "upkeep", cause = %error, "the index was not sealed, and will be built again");
+            tracing::warn!(event = "upkeep", cause = %error, "the index was not put in order, and may be built again");
         }
     }
 }

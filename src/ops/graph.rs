@@ -47,7 +47,7 @@ impl Operation for Graph {
     fn run(self, context: &Context<'_>) -> Result<Drawing> {
         let snapshot = context.snapshot()?;
         let (graph, catalog) = (snapshot.graph()?, &snapshot.catalog);
-        let is_shown = Filter::default().apply(snapshot.text())?;
+        let is_shown = Filter::default().apply(&snapshot)?;
         let focus = self.focus.map(|it| lookup::find_note(context, &snapshot, &it)).transpose()?.map(|it| it.file.id);
         let mut ids = match focus {
             Some(focus) => {

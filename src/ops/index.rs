@@ -141,7 +141,7 @@ fn embed_all(context: &Context<'_>, backlog: &Backlog) -> Result<usize> {
         }
         backlog.finish(None)?;
     }
-    if context.search_settings()?.is_approximate() {
+    if context.settings()?.search.is_approximate() {
         backlog.planter.finish(backlog.vectors())?;
     }
     Ok(backlog.tokens() - tokens_before)

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Capability, Context, Operation, lookup, page};
 use crate::error::{Error, Result};
 use crate::index::{FileRef, Outgoing, Snapshot, Step};
+use crate::search::ShownRelation;
 
 const MOST_CANDIDATES: usize = 10;
 
@@ -30,6 +31,9 @@ pub struct NoteLinks {
     pub unresolved: Vec<Unresolved>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ambiguous: Vec<Ambiguous>,
+    /// From it and to it, also those that have ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub relations: Vec<ShownRelation>,
     /// The paths from this note to `to`, both included. Empty if no links join them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub route: Option<Vec<String>>,
@@ -70,7 +74,8 @@ pub struct Ambiguous {
 
 impl Operation for Links {
     const NAME: &'static str = "links";
-    const DESCRIPTION: &'static str = "A note's links out and in, and those that lead to no note or to several.";
+    const DESCRIPTION: &'static str =
+        "A note's links out and in, its relations, and links that lead to no note or to several.";
     const CAPABILITY: Capability = Capability::Read;
     type Output = NoteLinks;
 
@@ -80,6 +85,9 @@ impl Operation for Links {
         let snapshot = context.snapshot()?;
         let file = lookup::find(context, &snapshot, &self.note)?.file;
         let mut links = direct_links(&snapshot, file)?;
+        let today = crate::system::today();
+        let relations = snapshot.catalog.relations_of(file, usize::MAX, today)?;
+        links.relations = relations.iter().map(|it| ShownRelation::of(it, today)).collect();
         let path_of = |id| snapshot.catalog.path(id).map(str::to_owned);
         if depth > 1 {
             let graph = snapshot.graph()?;
@@ -102,19 +110,28 @@ impl Operation for Links {
             links.route = Some(snapshot.graph()?.route(file.id, end).into_iter().map(path_of).collect::<Result<_>>()?);
         }
 
-        // A page holds the same stretch of each of the four lists, so that a long one cannot crowd out the others.
-        let longest = [links.out.len(), links.inward.len(), links.unresolved.len(), links.ambiguous.len()]
-            .into_iter()
-            .max()
-            .unwrap_or(0);
-        let row =
-            |at: usize| (links.out.get(at), links.inward.get(at), links.unresolved.get(at), links.ambiguous.get(at));
+        // A page holds the same stretch of each list, so that a long one cannot crowd out the others.
+        let longest =
+            [links.out.len(), links.inward.len(), links.unresolved.len(), links.ambiguous.len(), links.relations.len()]
+                .into_iter()
+                .max()
+                .unwrap_or(0);
+        let row = |at: usize| {
+            (
+                links.out.get(at),
+                links.inward.get(at),
+                links.unresolved.get(at),
+                links.ambiguous.get(at),
+                links.relations.get(at),
+            )
+        };
         let count = context.budget().fill((offset..longest).take(limit).map(row)).len();
         Ok(NoteLinks {
             out: stretch(links.out, offset, count),
             inward: stretch(links.inward, offset, count),
             unresolved: stretch(links.unresolved, offset, count),
             ambiguous: stretch(links.ambiguous, offset, count),
+            relations: stretch(links.relations, offset, count),
             cursor: (offset + count < longest).then(|| (offset + count).to_string()),
             degraded: context.degraded(),
             ..links

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::recall::FilterArguments;
 use super::{Capability, Context, Operation, page};
 use crate::error::Result;
-use crate::search::{Archived, Filter};
+use crate::search::Archived;
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -50,7 +50,7 @@ impl Operation for ListNotes {
         let limit = page::limit(self.limit, if context.caller.is_paged { DEFAULT_LIMIT } else { usize::MAX })?;
         let snapshot = context.snapshot()?;
         let archived = if self.archived == Some(true) { Archived::Only } else { Archived::Hidden };
-        let passes = context.passing(&Filter { archived, ..self.filter.to_filter() }, &snapshot)?;
+        let passes = context.passing(&self.filter, archived, &snapshot)?;
         let ids = (0..).zip(passes).filter_map(|(id, passes)| passes.then_some(id));
         let mut found = ids.map(|id| Ok((snapshot.catalog.path(id)?, id))).collect::<Result<Vec<_>>>()?;
         found.retain(|it| crate::note::names::is_note(it.0));

@@ -19,10 +19,31 @@ pub struct Named<'a> {
 }
 
 pub fn find<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Named<'a>> {
+    match search(context, snapshot, argument)? {
+        Some(named) => Ok(named),
+        None => Err(unknown(snapshot, links::split_subpath(bare_name(snapshot, argument)).0)?),
+    }
+}
+
+/// Like [`find_only_note`], for a note that need not be written yet.
+pub fn find_if_written<'a>(
+    context: &Context<'_>,
+    snapshot: &'a Snapshot<'_>,
+    argument: &str,
+) -> Result<Option<FileRef<'a>>> {
+    search(context, snapshot, argument)?.map(|_| Ok(find_only_note(context, snapshot, argument)?.file)).transpose()
+}
+
+/// Without a link's brackets and label, or the vault's own path.
+pub fn bare_name<'a>(snapshot: &Snapshot<'_>, argument: &'a str) -> &'a str {
     let name = argument.trim();
     let linked = name.trim_start_matches('!').strip_prefix("[[").and_then(|it| it.strip_suffix("]]"));
     let name = linked.map_or(name, |link| link.split('|').next().unwrap_or(link).trim());
-    let name = Path::new(name).strip_prefix(snapshot.vault.root()).ok().and_then(Path::to_str).unwrap_or(name);
+    Path::new(name).strip_prefix(snapshot.vault.root()).ok().and_then(Path::to_str).unwrap_or(name)
+}
+
+fn search<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &str) -> Result<Option<Named<'a>>> {
+    let name = bare_name(snapshot, argument);
     if name.is_empty() {
         return Err(Error::refused("no note was named", "Give a note's path, name, title or alias"));
     }
@@ -33,7 +54,7 @@ pub fn find<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &st
         [(name, None), (before_hash, subpath)].into_iter().chain(last_hash).filter(|it| !it.0.is_empty())
     {
         if let Some((file, rivals)) = by_any_name(snapshot, name.trim())? {
-            return Ok(Named { file, subpath: subpath.filter(|it| !it.is_empty()).map(Into::into), rivals });
+            return Ok(Some(Named { file, subpath: subpath.filter(|it| !it.is_empty()).map(Into::into), rivals }));
         }
     }
     let mut moved = Vec::new();
@@ -46,10 +67,11 @@ pub fn find<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, argument: &st
                 .filter(|it| !moved.contains(it)),
         );
     }
-    match moved.split_first() {
-        Some((&file, rivals)) => Ok(Named { file, subpath: subpath.map(Into::into), rivals: rivals.to_vec() }),
-        None => Err(unknown(snapshot, before_hash)?),
-    }
+    Ok(moved.split_first().map(|(&file, rivals)| Named {
+        file,
+        subpath: subpath.map(Into::into),
+        rivals: rivals.to_vec(),
+    }))
 }
 
 /// Like [`find`], but refuses a file that is not an indexed note.

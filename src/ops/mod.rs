@@ -9,14 +9,17 @@ mod engine;
 pub mod graph;
 pub mod history;
 pub mod index;
+pub mod knowledge;
 pub mod links;
 pub mod list;
 mod lookup;
 mod page;
 mod past;
 pub mod problems;
+pub mod pulse;
 pub mod read;
 pub mod recall;
+pub mod relations;
 mod request;
 pub mod stats;
 pub mod sync;
@@ -122,7 +125,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 27] = [
+pub static TABLE: [Entry; 33] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -140,12 +143,18 @@ pub static TABLE: [Entry; 27] = [
     Entry::of::<writes::fields::ArchiveNote>(),
     Entry::of::<writes::confirm::Confirm>(),
     Entry::of::<writes::revert::Revert>(),
+    Entry::of::<writes::relate::Relate>(),
+    Entry::of::<writes::review::Review>(),
     Entry::of::<sync::Sync>(),
     Entry::of::<sync::Repos>(),
     Entry::of::<sync::Backup>(),
     Entry::of::<sync::Folders>(),
     Entry::of::<crate::sync::Step>(),
     Entry::of::<writes::commit::Commit>(),
+    Entry::of::<writes::dream::Dream>(),
+    Entry::of::<knowledge::Survey>(),
+    Entry::of::<relations::ListRelations>(),
+    Entry::of::<pulse::Pulse>(),
     Entry::of::<graph::Graph>(),
     Entry::of::<problems::FindProblems>(),
     Entry::of::<index::BuildIndex>(),

@@ -58,7 +58,7 @@ impl Operation for FindProblems {
     fn run(self, context: &Context<'_>) -> Result<Problems> {
         let snapshot = context.snapshot()?;
         let on_disk = LazyCell::new(|| OnDisk::of(snapshot.vault.root(), snapshot.catalog.app));
-        let mut problems = Vec::new();
+        let (corrections, mut problems) = (snapshot.corrections()?, Vec::new());
         for (id, file) in snapshot.catalog.files()? {
             let found = match file.kind {
                 FileKind::Note => in_note(&snapshot, id, &|target, style| on_disk.has(target, style, &file.path))?,
@@ -67,6 +67,11 @@ impl Operation for FindProblems {
             };
             let problem = |(kind, line, message)| Problem { kind, path: file.path.clone(), line, message };
             problems.extend(found.into_iter().map(problem));
+            if corrections.is_superseded(id) && corrections.is_in_cycle(id) {
+                let line = snapshot.catalog.links(id)?.iter().find(|it| it.supersedes()).map_or(1, |it| it.line);
+                let message = "`supersedes` leads back to this note, so nothing takes its place";
+                problems.push(problem((ProblemKind::FrontMatter, line, message.into())));
+            }
         }
         problems.sort_unstable();
         Ok(Problems { problems })

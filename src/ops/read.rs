@@ -52,6 +52,10 @@ pub struct NoteText {
     pub archived: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub expired: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -89,6 +93,15 @@ impl Operation for ReadNote {
                 None => self.read_named(context, &snapshot)?,
             },
         };
+        if let Some(usage) = context.usage_to_record().filter(|_| self.at.is_none() && self.cursor.is_none()) {
+            usage.read(&read.path);
+        }
+        if let Some(file) = snapshot.catalog.at(&read.path)? {
+            let (corrections, today) = (snapshot.corrections()?, crate::system::today());
+            let current =
+                corrections.standing(snapshot.text(), file.id, today).first().map(|&id| snapshot.catalog.path(id));
+            read.superseded_by = current.transpose()?.map(Into::into);
+        }
         read.degraded = context.degraded();
         Ok(read)
     }
@@ -221,7 +234,8 @@ impl ReadNote {
             outline,
             text: shown.to_owned(),
             archived: note.fields.archived(),
-            stale: note.fields.stale_after().is_some_and(|date| date < jiff::ZonedDateTime::now().date()),
+            stale: note.fields.stale_after().is_some_and(|date| date < crate::system::today()),
+            expired: note.fields.provenance().validity.has_ended(crate::system::today()),
             warnings,
             truncated,
             ..NoteText::default()

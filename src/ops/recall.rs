@@ -5,15 +5,20 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arguments::date;
 use super::checks::Checks;
 use super::{Capability, Context, Operation, page};
 use crate::error::{Error, ErrorKind, Result};
-use crate::index::{Backlog, Coverage, Snapshot};
-use crate::search::{self, Candidate, Check, Filter, Hit, KeywordScores, Mode, Neighbour, Query, Search, Unit};
+use crate::index::{Backlog, Coverage, FileRef, Snapshot};
+use crate::memory::Tier;
+use crate::search::{
+    self, Archived, Candidate, Check, Filter, Hit, KeywordScores, Mode, Neighbour, Query, Search, ShownRelation, Unit,
+};
 
 const DEFAULT_LIMIT: usize = 10;
 /// No page of a tool result holds more hits than this.
 const MOST_HITS_A_PAGE: usize = 200;
+const MOST_RELATIONS: usize = 12;
 const DEFAULT_CANDIDATES: usize = 20;
 const MOST_CANDIDATES: usize = 200;
 
@@ -51,12 +56,17 @@ pub struct FilterArguments {
     /// Conditions on fields, such as status=open, due<2027-03-01 or has:owner.
     #[serde(default, rename = "where")]
     pub conditions: Vec<String>,
+    /// A date: only what was valid then.
+    pub as_of: Option<String>,
+    pub tier: Option<Tier>,
 }
 
 impl FilterArguments {
-    pub fn to_filter(&self) -> Filter<'_> {
-        let (note_type, folder) = (self.note_type.as_deref(), self.folder.as_deref());
-        Filter { note_type, tags: &self.tags, folder, conditions: &self.conditions, ..Filter::default() }
+    /// Without the tier, which takes the history to tell.
+    pub fn to_filter(&self) -> Result<Filter<'_>> {
+        let (note_type, folder, as_of) =
+            (self.note_type.as_deref(), self.folder.as_deref(), date("as_of", &self.as_of)?);
+        Ok(Filter { note_type, tags: &self.tags, folder, conditions: &self.conditions, as_of, ..Filter::default() })
     }
 }
 
@@ -68,6 +78,9 @@ pub struct Recalled {
     pub corrected: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub neighbours: Vec<Neighbour>,
+    /// Of the notes that the query names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub relations: Vec<ShownRelation>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -92,8 +105,9 @@ impl Operation for Recall {
         let limit = if context.caller.is_paged { limit.min(MOST_HITS_A_PAGE) } else { limit };
         let mode = self.mode.unwrap_or_default();
         let snapshot = context.snapshot()?;
-        let allowed = context.passing(&self.filter.to_filter(), &snapshot)?;
-        let (settings, reranked) = (context.search_settings()?, self.reranked()?);
+        let (filter, today) = (self.filter.to_filter()?, crate::system::today());
+        let allowed = context.passing(&self.filter, Archived::HiddenUnlessSuperseded, &snapshot)?;
+        let (settings, reranked) = (context.settings()?.search, self.reranked()?);
         let backlog =
             if mode == Mode::Keyword { None } else { self.or_fall_back(context, self.backlog(context, &snapshot))? };
         if let Some(backlog) = backlog.as_ref().filter(|_| settings.is_approximate())
@@ -108,19 +122,24 @@ impl Operation for Recall {
         let query = corrected.as_deref().and_then(|it| Query::parse(it).ok()).unwrap_or(query);
         let (keywords, vector) = KeywordScores::during(text, &query, model.map(|it| || it.embed_query(&query.text)));
         let vector = vector.map(|it| self.or_fall_back(context, it)).transpose()?.flatten();
+        let related = search::related(&snapshot.catalog, &query, filter.as_of.unwrap_or(today))?;
         let search = Search {
             query: &query,
             meaning: vector.as_ref().zip(backlog.as_ref().map(|it| &**it.vectors())),
             mode,
             by: self.by.unwrap_or_default(),
             allowed: &allowed,
-            is_filtered: self.filter.to_filter().is_set(),
+            is_filtered: filter.is_set() || self.filter.tier.is_some(),
             // One more than is shown tells whether there is a next page.
             limit: (offset + limit + 1).max(reranked),
-            today: jiff::ZonedDateTime::now().date(),
+            today,
+            as_of: filter.as_of,
             settings,
+            corrections: &*snapshot.corrections()?,
+            lifts: &related.lifts,
         };
-        let mut ranking = search::rank(&snapshot, &search, &keywords?)?;
+        let mut ranking =
+            search::rank(&snapshot, &search, &keywords?, &context.engine.memory.usage.prior(&snapshot, settings))?;
         if reranked > 0 {
             self.rerank(context, &snapshot, &query, &mut ranking.candidates)?;
         }
@@ -129,11 +148,26 @@ impl Operation for Recall {
         let checks = Checks::new(context);
         let check_of =
             |path: &str, hash: &dyn Fn() -> String| checks.of(path, || vec![hash()]).pop().unwrap_or_default();
-        let cited = context.budget().fill(search::cite(&snapshot, &query, page, &check_of)?);
+        let mut cited = search::cite(&snapshot, &query, page, today, &check_of)?;
+        checks.name_actors(cited.iter_mut().flatten());
+        let mut budget = context.budget();
+        let cited = budget.fill(cited);
         let shown = &page[..cited.len()];
+        let hits: Vec<Hit> = cited.into_iter().flatten().collect();
+        if let Some(usage) = context.usage_to_record() {
+            let mut seen = foldhash::HashSet::default();
+            let notes = hits.iter().take(MOST_HITS_A_PAGE).filter(|it| seen.insert(&it.path));
+            usage.recalled(notes.map(|it| it.path.clone()).collect(), offset);
+        }
         let expands = self.expand.unwrap_or(true) && offset == 0;
+        let passes = |file: FileRef<'_>| allowed.get(file.id as usize) == Some(&true);
+        let relations = related
+            .relations
+            .iter()
+            .filter(|it| offset == 0 && !hits.is_empty() && (passes(it.from) || passes(it.holder)));
         Ok(Recalled {
-            hits: cited.into_iter().flatten().collect(),
+            relations: budget.fill(relations.take(MOST_RELATIONS).map(|it| ShownRelation::of(it, today))),
+            hits,
             corrected: corrected.filter(|_| !shown.is_empty()),
             neighbours: if expands {
                 search::neighbours(&snapshot, shown, &ranking.note_scores, &allowed)?
@@ -197,7 +231,7 @@ impl Recall {
         candidates: &mut [Candidate<'_>],
     ) -> Result<()> {
         let best = &candidates[..self.reranked()?.min(candidates.len())];
-        let hits = search::cite(snapshot, query, best, &|_, _| Check::default())?;
+        let hits = search::cite(snapshot, query, best, crate::system::today(), &|_, _| Check::default())?;
         let reranker = context.engine.reranker(&context.caller.model);
         match reranker.and_then(|reranker| search::rerank(&reranker, &query.text, candidates, &hits)) {
             Err(error) if self.require_rerank != Some(true) => {

@@ -47,6 +47,9 @@ pub struct Caller {
     pub is_paged: bool,
     /// Whether a person is there to answer Git's prompts.
     pub is_at_terminal: bool,
+    /// Whether it only measures or watches, so that what it finds is not counted as used.
+    #[serde(default)]
+    pub leaves_no_trace: bool,
 }
 
 /// Who makes a request, and from where.
@@ -56,6 +59,9 @@ pub struct Identity {
     pub name: Option<String>,
     /// The MCP client's name and version.
     pub client: Option<(String, String)>,
+    /// Whether it runs tools as an MCP client would, without being one.
+    #[serde(default)]
+    pub calls_tools: bool,
     /// The name of the folder that it works in, never the path.
     pub project: Option<String>,
     /// The mind in use.
@@ -73,6 +79,7 @@ impl Identity {
             Identity {
                 name: variable("ROOTNOTE_ACTOR").map(text),
                 client: None,
+                calls_tools: false,
                 project: folder.and_then(|it| it.file_name().map(|name| text(name.into()))),
                 mind: text(variable("ROOTNOTE_MIND").unwrap_or_else(gethostname::gethostname)),
                 session: crate::system::random_id(),
@@ -99,6 +106,13 @@ pub enum Patience {
 }
 
 impl Caller {
+    /// Whether it speaks for the person: it is no tool's client, and goes by no other name unless at a terminal.
+    pub fn is_person(&self) -> bool {
+        self.identity.client.is_none()
+            && !self.identity.calls_tools
+            && (self.identity.name.is_none() || self.is_at_terminal)
+    }
+
     /// A patient caller who takes results in pages, with the model if `places` has it.
     pub fn new(places: &Places) -> Self {
         Self {
@@ -107,6 +121,7 @@ impl Caller {
             patience: Patience::Person,
             is_paged: true,
             is_at_terminal: false,
+            leaves_no_trace: false,
         }
     }
 }

@@ -30,8 +30,17 @@ const PIECES: [&str; 16] = [
     "\nc.md\n",
     "图书馆 ",
 ];
-const FRONT: [&str; 5] =
-    ["", "", "---\nstatus: open\naliases: [moss]\n---\n", "---\narchived: true\n---\n", "---\nbad: [\n---\n"];
+const FRONT: [&str; 9] = [
+    "---\nsupersedes: a\n---\n",
+    "---\nsupersedes: [\"[[c]]\", b]\narchived: true\n---\n",
+    "---\nuses: \"[[b]]\"\nconfidence: 0.2\n---\n",
+    "---\ntype: relation\nfrom: \"[[a]]\"\nrelation: uses\nto: \"[[c]]\"\n---\n",
+    "",
+    "",
+    "---\nstatus: open\naliases: [moss]\n---\n",
+    "---\narchived: true\n---\n",
+    "---\nbad: [\n---\n",
+];
 
 #[derive(Debug, Clone)]
 enum Change {
@@ -69,7 +78,7 @@ fn apply(root: &Path, change: &Change) {
 }
 
 fn answers(engine: &Engine, places: &Places) -> Vec<Value> {
-    let searches = ["moss", "moss fern", "\"moss fern\" quartz", "图书", "log a"]
+    let searches = ["moss", "moss fern", "\"moss fern\" quartz", "图书", "log a", "log b"]
         .map(|it| ("recall", json!({"query": it, "mode": "keyword"})));
     let listings = [
         json!({}),
@@ -86,6 +95,7 @@ fn answers(engine: &Engine, places: &Places) -> Vec<Value> {
         .chain([("stats", json!({})), ("graph", json!({}))]);
     let answer = |(operation, arguments): (&str, Value)| {
         let mut caller = Caller::new(places);
+        caller.leaves_no_trace = true;
         caller.model = Err(crate::Unavailable::NotFetched);
         engine.call(Request::new(operation, arguments, caller)).unwrap_or_else(|error| {
             assert_eq!(error.kind, crate::ErrorKind::Refused, "{error}");

@@ -113,6 +113,7 @@ impl Upkeep {
                 }
                 if is_quiet {
                     engine.index.seal()?;
+                    engine.tidy_usage()?;
                     system::return_free_memory();
                 }
                 let copied =

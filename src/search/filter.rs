@@ -2,16 +2,20 @@
 
 use std::cmp::Ordering;
 
+use jiff::civil::Date;
+
 use crate::error::{Error, Result};
-use crate::index::FileId;
 use crate::index::text::TextView;
 use crate::index::text::facet::{Facet, field_value};
+use crate::index::{FileId, Snapshot};
 use crate::note::{dates, names, resolve};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Archived {
     #[default]
     Hidden,
+    /// A search has to find these, to give the notes that replaced them.
+    HiddenUnlessSuperseded,
     Only,
 }
 
@@ -23,18 +27,31 @@ pub struct Filter<'a> {
     pub folder: Option<&'a str>,
     pub conditions: &'a [String],
     pub archived: Archived,
+    pub as_of: Option<Date>,
 }
 
 impl Filter<'_> {
     pub fn is_set(&self) -> bool {
-        self.note_type.is_some() || self.folder.is_some() || !self.tags.is_empty() || !self.conditions.is_empty()
+        self.note_type.is_some()
+            || self.folder.is_some()
+            || self.as_of.is_some()
+            || !self.tags.is_empty()
+            || !self.conditions.is_empty()
     }
 
     /// For each note id, whether that note passes.
-    pub fn apply(&self, text: &TextView) -> Result<Vec<bool>> {
+    pub fn apply(&self, snapshot: &Snapshot<'_>) -> Result<Vec<bool>> {
+        let (text, corrections) = (snapshot.text(), snapshot.corrections()?);
         let mut passes = vec![false; text.id_limit];
         for run in text.live_runs() {
-            passes[run.id as usize] = run.archived == (self.archived == Archived::Only);
+            let is_wanted = match self.archived {
+                Archived::HiddenUnlessSuperseded if run.archived => corrections.is_superseded(run.id),
+                archived => run.archived == (archived == Archived::Only),
+            };
+            passes[run.id as usize] = is_wanted && self.as_of.is_none_or(|day| run.validity.holds_on(day));
+        }
+        if let Some(day) = self.as_of {
+            super::corrections::hide_later_ones(text, &corrections, day, &mut passes);
         }
         let mut narrow = |notes: Vec<FileId>, must_be_among: bool| {
             let mut among = vec![false; passes.len()];

@@ -3,10 +3,11 @@
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::Query;
 use super::rank::Candidate;
+use super::{Origin, Query};
 use crate::error::Result;
 use crate::index::text::Language;
 use crate::index::{self, FileId, Outline, Snapshot};
@@ -52,12 +53,23 @@ pub struct Hit {
     pub check: Check,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stale: bool,
+    /// Who last wrote the section through rootnote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// The superseded notes in whose place it stands.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replaces: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<String>,
 }
 
 /// A note as it is on disk now.
 struct Source {
     content: Content,
     title: String,
+    origin: Origin,
     outline: Outline,
     /// Set if the note was saved after the snapshot: each passage's key, by which it is found again.
     moved: Option<Vec<u64>>,
@@ -68,35 +80,42 @@ pub fn cite(
     snapshot: &Snapshot<'_>,
     query: &Query,
     candidates: &[Candidate<'_>],
+    today: Date,
     check_of: CheckOf<'_>,
 ) -> Result<Vec<Option<Hit>>> {
+    let path_of = |id: Option<FileId>| id.map(|id| snapshot.catalog.path(id).map(str::to_owned)).transpose();
     let mut sources: HashMap<FileId, Option<Source>> = HashMap::default();
     let mut hit_for = |candidate: &Candidate<'_>| {
         let source = match sources.entry(candidate.id) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => new.insert(Source::read(snapshot, candidate)?),
+            Entry::Vacant(new) => new.insert(Source::read(snapshot, candidate, today)?),
         };
         let Some(source) = source else { return Ok(None) };
         let key = snapshot.text().parts[candidate.part].vector_key(candidate.passage);
         let ordinal =
             source.moved.as_ref().map_or(Some(candidate.ordinal), |keys| keys.iter().position(|&it| it == key));
-        Ok(ordinal.and_then(|ordinal| source.hit(candidate, ordinal, query, check_of)))
+        let (replaces, superseded_by) =
+            (path_of(candidate.replaces)?.into_iter().collect(), path_of(candidate.superseded_by)?);
+        let hit = ordinal.and_then(|ordinal| source.hit(candidate, ordinal, query, check_of));
+        Ok(hit.map(|hit| Hit { replaces, superseded_by, ..hit }))
     };
     candidates.iter().map(&mut hit_for).collect()
 }
 
 impl Source {
-    fn read(snapshot: &Snapshot<'_>, candidate: &Candidate<'_>) -> Result<Option<Self>> {
+    fn read(snapshot: &Snapshot<'_>, candidate: &Candidate<'_>, today: Date) -> Result<Option<Self>> {
         let Ok(content) = snapshot.content(candidate.path) else { return Ok(None) };
-        let (title, outline, moved) = if content.version == snapshot.catalog.file(candidate.id)?.version {
-            (snapshot.catalog.title(candidate.id)?.to_owned(), snapshot.catalog.outline(candidate.id)?, None)
-        } else {
-            let note = content.parse(snapshot.catalog.app, candidate.path);
-            let passages = note.passages();
-            let keys = index::keys_of(&note, &passages);
-            (note.title.clone(), Outline::of(&note, &passages), Some(keys))
-        };
-        Ok(Some(Self { content, title, outline, moved }))
+        let is_as_indexed = content.version == snapshot.catalog.file(candidate.id)?.version;
+        let (title, provenance, outline, moved) =
+            if let Some(note) = snapshot.catalog.note(candidate.id)?.filter(|_| is_as_indexed) {
+                (note.title, note.provenance, snapshot.catalog.outline(candidate.id)?, None)
+            } else {
+                let note = content.parse(snapshot.catalog.app, candidate.path);
+                let passages = note.passages();
+                let keys = index::keys_of(&note, &passages);
+                (note.title.clone(), note.fields.provenance(), Outline::of(&note, &passages), Some(keys))
+            };
+        Ok(Some(Self { content, title, origin: Origin::of(provenance, today), outline, moved }))
     }
 
     fn hit(&self, candidate: &Candidate<'_>, ordinal: usize, query: &Query, check_of: CheckOf<'_>) -> Option<Hit> {
@@ -121,6 +140,10 @@ impl Source {
                 sections::hash(self.outline.section_text(&self.content.markdown, section).unwrap_or_default())
             }),
             stale: candidate.is_stale,
+            actor: None,
+            origin: self.origin.clone(),
+            replaces: Vec::new(),
+            superseded_by: None,
         })
     }
 

@@ -69,7 +69,7 @@ impl<'a> KeywordScores<'a> {
         (scores.expect("the scope waits for its task"), done)
     }
 
-    fn of(text: &'a TextView, query: &'a Query) -> Result<Self> {
+    pub fn of(text: &'a TextView, query: &'a Query) -> Result<Self> {
         let average = text.terms as f32 / text.passages.max(1) as f32;
         let blank = |part: &std::sync::Arc<Part>| {
             Ok(PartScores {

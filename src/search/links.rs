@@ -64,7 +64,9 @@ pub fn neighbours(
 ) -> Result<Vec<Neighbour>> {
     let catalog = &snapshot.catalog;
     let sources = best_notes(hits, SOURCES);
-    let is_new = |end: &End| allowed.get(end.id as usize) == Some(&true) && hits.iter().all(|hit| hit.id != end.id);
+    let corrections = snapshot.corrections()?;
+    let is_current = |id: FileId| allowed.get(id as usize) == Some(&true) && !corrections.is_superseded(id);
+    let is_new = |end: &End| is_current(end.id) && hits.iter().all(|hit| hit.id != end.id);
     let mut linked = Vec::new();
     for (rank, source) in sources.iter().enumerate() {
         for end in ends_of(catalog, source.file())?.into_iter().filter(is_new) {

@@ -4,15 +4,12 @@ use std::sync::Arc;
 
 use crate::embed::QueryVector;
 use crate::error::Result;
-use crate::index::text::TextView;
+use crate::index::text::{RunAt, TextView};
 use crate::index::{Placement, VectorView, inner_product};
 
 /// An approximate search takes this many rows for each note that it wants. A note can be near as a whole while
 /// none of its passages is among the very nearest.
 const ROWS_PER_NOTE: usize = 60;
-
-/// A run of a part.
-pub type RunAt = (usize, usize);
 
 pub struct MeaningScores<'a> {
     pub query: &'a QueryVector,

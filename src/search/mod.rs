@@ -1,5 +1,7 @@
 //! Ranking: keyword and meaning scores for every passage, fused into one.
 
+mod corrections;
+mod entities;
 mod evidence;
 mod filter;
 mod forms;
@@ -7,6 +9,7 @@ mod hits;
 mod keyword;
 mod links;
 mod meaning;
+mod origin;
 mod query;
 mod rank;
 mod rerank;
@@ -16,11 +19,13 @@ mod spelling;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::entities::related;
 pub use self::filter::{Archived, Filter};
 pub use self::hits::{Check, Checked, Hit, cite};
 pub use self::keyword::KeywordScores;
 pub use self::links::{Neighbour, neighbours};
-pub use self::query::Query;
+pub use self::origin::{Origin, ShownRelation};
+pub use self::query::{QUOTES, Query};
 pub use self::rank::{Candidate, Search, rank};
 pub use self::rerank::rerank;
 pub use self::spelling::correct;

@@ -3,15 +3,16 @@
 use jiff::civil::Date;
 use rayon::prelude::*;
 
+use super::entities::Lift;
 use super::keyword::KeywordScores;
-use super::meaning::{MeaningScores, RunAt};
+use super::meaning::MeaningScores;
 use super::score::Scorer;
-use super::{Mode, Query, Unit, evidence, links};
+use super::{Mode, Query, Unit, corrections, evidence, links};
 use crate::embed::QueryVector;
 use crate::error::Result;
 use crate::index::text::facet::Facet;
-use crate::index::text::{Language, TextView};
-use crate::index::{FileId, FileRef, Snapshot, Vectors};
+use crate::index::text::{Language, Run, RunAt, TextView};
+use crate::index::{Corrections, FileId, FileRef, Snapshot, Vectors};
 use crate::vault::settings::SearchSettings;
 
 /// One note gets this many hits before every other note has had its turn.
@@ -37,8 +38,15 @@ pub struct Search<'a> {
     pub is_filtered: bool,
     pub limit: usize,
     pub today: Date,
+    /// The day that the answer is to be true of, if that is another.
+    pub as_of: Option<Date>,
     pub settings: SearchSettings,
+    pub corrections: &'a Corrections,
+    pub lifts: &'a [Lift],
 }
+
+/// A factor near 1 for what is known of the note at a path, apart from the query.
+pub type Prior<'a> = &'a dyn Fn(&Run, &str) -> Result<f32>;
 
 impl Search<'_> {
     /// Without a model, a semantic search has only keywords to go by.
@@ -54,6 +62,9 @@ pub struct Candidate<'a> {
     pub path: &'a str,
     pub score: f32,
     pub is_stale: bool,
+    /// The superseded note whose place it has taken.
+    pub(super) replaces: Option<FileId>,
+    pub(super) superseded_by: Option<FileId>,
     pub(super) language: Language,
     pub(super) part: usize,
     pub(super) passage: u32,
@@ -61,10 +72,29 @@ pub struct Candidate<'a> {
     pub(super) ordinal: usize,
     /// How many of its note's passages rank above it.
     place: usize,
-    tier: usize,
+    pub(super) tier: usize,
 }
 
 impl<'a> Candidate<'a> {
+    /// A note's first passage, with no score and no tier yet.
+    pub(super) fn first_of(snapshot: &'a Snapshot<'_>, (part, run): RunAt, search: &Search<'_>) -> Result<Self> {
+        let run = &snapshot.text().parts[part].runs()[run];
+        Ok(Self {
+            id: run.id,
+            path: snapshot.catalog.path(run.id)?,
+            score: 0.0,
+            is_stale: run.is_stale(search.today),
+            replaces: None,
+            superseded_by: None,
+            language: run.language,
+            part,
+            passage: run.passages.start,
+            ordinal: 0,
+            place: 0,
+            tier: usize::MAX,
+        })
+    }
+
     pub(super) fn file(&self) -> FileRef<'a> {
         FileRef { path: self.path, id: self.id }
     }
@@ -77,13 +107,18 @@ pub struct Ranking<'a> {
     pub note_scores: Vec<f32>,
 }
 
-pub fn rank<'a>(snapshot: &'a Snapshot<'_>, search: &Search<'_>, keywords: &KeywordScores<'_>) -> Result<Ranking<'a>> {
+pub fn rank<'a>(
+    snapshot: &'a Snapshot<'_>,
+    search: &Search<'_>,
+    keywords: &KeywordScores<'_>,
+    prior: Prior<'_>,
+) -> Result<Ranking<'a>> {
     let text = snapshot.text();
     let has_name = search.uses_keywords() && !search.query.words.is_empty();
     let mut named = if has_name { text.notes_with(Facet::Name(&search.query.text))? } else { Vec::new() };
     named.sort_unstable();
     let by_keyword = Scorer::new(text, search, keywords, None, &named);
-    let Some((query, vectors)) = search.meaning else { return rank_by(snapshot, search, &by_keyword) };
+    let Some((query, vectors)) = search.meaning else { return rank_by(snapshot, search, &by_keyword, prior) };
     let is_approximate = search.settings.is_approximate() && !search.is_filtered && search.query.quoted.is_empty();
     vectors.read(|view| {
         let meaning = if is_approximate {
@@ -95,31 +130,36 @@ pub fn rank<'a>(snapshot: &'a Snapshot<'_>, search: &Search<'_>, keywords: &Keyw
         } else {
             MeaningScores::exact(text, view, query)
         };
-        rank_by(snapshot, search, &Scorer::new(text, search, keywords, Some(&meaning), &named))
+        rank_by(snapshot, search, &Scorer::new(text, search, keywords, Some(&meaning), &named), prior)
     })?
 }
 
-fn rank_by<'a>(snapshot: &'a Snapshot<'_>, search: &Search<'_>, scorer: &Scorer<'_>) -> Result<Ranking<'a>> {
+fn rank_by<'a>(
+    snapshot: &'a Snapshot<'_>,
+    search: &Search<'_>,
+    scorer: &Scorer<'_>,
+    prior: Prior<'_>,
+) -> Result<Ranking<'a>> {
     let text = snapshot.text();
     let notes = score_all(text, search, scorer);
     let mut note_scores = vec![0.0; search.allowed.len()];
     for &(score, (part, run)) in &notes {
         note_scores[text.parts[part].runs()[run].id as usize] = score;
     }
-    let (paths, best): (Vec<_>, Vec<_>) =
-        best_notes(snapshot, notes, search.limit.next_multiple_of(TIER))?.into_iter().unzip();
+    let best = best_notes(snapshot, search, notes)?;
     let feedback = scorer.meaning.map(|it| it.feedback(&best, FEEDBACK_NOTES));
 
     // Further passages are only needed if the notes cannot fill the page.
     let spare = if search.by == Unit::Passage && best.len() < search.limit { search.limit } else { 0 };
     let (mut candidates, mut further) = (Vec::new(), Vec::new());
-    for (at, (path, (part, run_at))) in paths.into_iter().zip(best).enumerate() {
-        let run = &text.parts[part].runs()[run_at];
-        let (id, language, is_stale, first) = (run.id, run.language, run.is_stale(search.today), candidates.len());
-        scorer.score_run((part, run_at), feedback.as_ref().map(|it| it[at]), |passage, score| {
-            let (ordinal, tier) = ((passage - run.passages.start) as usize, at / TIER);
-            let candidate = Candidate { id, path, score, is_stale, language, part, passage, ordinal, place: 0, tier };
-            candidates.extend((score > 0.0).then_some(candidate));
+    let mut shown = 0;
+    for (at, &run_at) in best.iter().enumerate() {
+        let (opening, first) =
+            (Candidate { tier: shown / TIER, ..Candidate::first_of(snapshot, run_at, search)? }, candidates.len());
+        shown += usize::from(!is_hidden(text, search, run_at));
+        scorer.score_run(run_at, feedback.as_ref().map(|it| it[at]), |passage, score| {
+            let ordinal = (passage - opening.passage) as usize;
+            candidates.extend((score > 0.0).then_some(Candidate { score, passage, ordinal, ..opening }));
         });
         candidates[first..].sort_by(best_first);
         let looked_at =
@@ -130,6 +170,15 @@ fn rank_by<'a>(snapshot: &'a Snapshot<'_>, search: &Search<'_>, scorer: &Scorer<
         return Ok(Ranking { candidates: Vec::new(), note_scores });
     }
     candidates.append(&mut further);
+    for note in candidates.chunk_by_mut(|a, b| a.id == b.id) {
+        let part = &text.parts[note[0].part];
+        let factor = prior(&part.runs()[part.run_of(note[0].passage)], note[0].path)?;
+        note.iter_mut().for_each(|it| it.score *= factor);
+    }
+    if !search.corrections.is_empty() {
+        candidates.sort_by(best_first);
+        corrections::replace(snapshot, search, scorer, &mut candidates)?;
+    }
     if search.mode == Mode::Hybrid && search.settings.link_weight.0 > 0.0 {
         candidates.sort_by(best_first);
         links::lift(&snapshot.catalog, &mut candidates, search.settings.link_weight.0)?;
@@ -181,6 +230,7 @@ fn weigh_wording(
             let similarity =
                 meaning.and_then(|it| Some(0.5 * (it.of_passage(at, candidate.passage)? + it.of_note((at, run_at)))));
             let is_convincing = scorer.is_named(run)
+                || scorer.lift(run).is_some_and(|it| it.is_asked)
                 || similarity
                     .map_or(wording.coverage > 0.0, |it| evidence::is_convincing(it, wording.coverage, text.passages));
             is_known |= is_convincing && candidate.tier == 0;
@@ -224,17 +274,24 @@ fn keep_best(notes: &mut Vec<(f32, RunAt)>, count: usize) {
     }
 }
 
-/// The `count` best notes with their paths. Ties go by path, so the order does not depend on past edits.
-fn best_notes<'a>(
-    snapshot: &'a Snapshot<'_>,
-    mut notes: Vec<(f32, RunAt)>,
-    count: usize,
-) -> Result<Vec<(&'a str, RunAt)>> {
+/// An archived note is scored only to give its place to the one that superseded it.
+fn is_hidden(text: &TextView, search: &Search<'_>, (part, run): RunAt) -> bool {
+    search.as_of.is_none() && !search.corrections.is_empty() && text.parts[part].runs()[run].archived
+}
+
+/// The notes of as many tiers as the page needs, best first. Ties go by path, so the order does not depend on past edits.
+fn best_notes(snapshot: &Snapshot<'_>, search: &Search<'_>, mut notes: Vec<(f32, RunAt)>) -> Result<Vec<RunAt>> {
+    let (text, count) = (snapshot.text(), search.limit.next_multiple_of(TIER));
+    let mut hidden: Vec<_> = notes.extract_if(.., |it| is_hidden(text, search, it.1)).collect();
     keep_best(&mut notes, count);
-    let named = |(score, at): (f32, RunAt)| {
-        Ok((score, snapshot.catalog.path(snapshot.text().parts[at.0].runs()[at.1].id)?, at))
-    };
-    let mut named = notes.into_iter().map(named).collect::<Result<Vec<_>>>()?;
+    keep_best(&mut hidden, count);
+    let named = |(score, at): (f32, RunAt)| Ok((score, snapshot.catalog.path(text.parts[at.0].runs()[at.1].id)?, at));
+    let mut named = notes.into_iter().chain(hidden).map(named).collect::<Result<Vec<_>>>()?;
     named.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(b.1)));
-    Ok(named.into_iter().take(count).map(|(_, path, at)| (path, at)).collect())
+    let mut shown = 0;
+    let fits = |&at: &RunAt| {
+        shown += usize::from(!is_hidden(text, search, at));
+        shown <= count
+    };
+    Ok(named.into_iter().map(|it| it.2).take_while(fits).collect())
 }

@@ -1,10 +1,11 @@
 //! Fuses a passage's keyword and meaning scores into one.
 
+use super::entities::Lift;
 use super::keyword::KeywordScores;
-use super::meaning::{MeaningScores, RunAt};
+use super::meaning::MeaningScores;
 use super::{Mode, Search, evidence};
 use crate::index::FileId;
-use crate::index::text::{Run, TextView};
+use crate::index::text::{Run, RunAt, TextView};
 
 /// What is left of meaning's weight for a query in a script that the model cannot read.
 const UNREADABLE_QUERY: f32 = 0.04;
@@ -83,17 +84,24 @@ impl<'a> Scorer<'a> {
     }
 
     pub fn factor(&self, run: &Run) -> f32 {
-        if run.is_stale(self.search.today) { STALE_FACTOR } else { 1.0 }
+        let day = self.search.as_of.unwrap_or(self.search.today);
+        if run.is_stale(day) || !run.validity.holds_on(day) { STALE_FACTOR } else { 1.0 }
+    }
+
+    #[inline]
+    pub fn lift(&self, run: &Run) -> Option<Lift> {
+        self.search.lifts.binary_search_by_key(&run.id, |it| it.id).ok().map(|at| self.search.lifts[at])
     }
 
     /// Hands `each` the score of the run's passages, which is zero for one that is no hit.
     #[inline]
     pub fn score_run(&self, at @ (part, run_at): RunAt, feedback: Option<f32>, mut each: impl FnMut(u32, f32)) {
         let note_keywords = self.keywords.of_note(part, run_at);
-        if note_keywords == 0.0 && !self.trusts_meaning {
+        let (run, literal) = (&self.text.parts[part].runs()[run_at], &self.keywords.parts[part]);
+        let lift = self.lift(run).map_or(0.0, |it| it.bonus);
+        if note_keywords == 0.0 && !self.trusts_meaning && lift == 0.0 {
             return;
         }
-        let (run, literal) = (&self.text.parts[part].runs()[run_at], &self.keywords.parts[part]);
         let (slots, note_meaning) = self.meaning.map_or((&[][..], 0.0), |it| (it.slots(at), it.of_note(at)));
         let own_share = 0.5 * (1.0 - FEEDBACK_SHARE);
         let shared_meaning = own_share * note_meaning + FEEDBACK_SHARE * feedback.unwrap_or(note_meaning);
@@ -110,7 +118,7 @@ impl<'a> Scorer<'a> {
             let meaning =
                 cosine.map_or(usual, |it| usual + trust * ((own_share * it + shared_meaning).max(0.0) - usual));
             let is_exact = uses_keywords && literal.exact.binary_search(&passage).is_ok();
-            let bonus = std::mem::take(&mut name_bonus) + if is_exact { EXACT_BONUS } else { 0.0 };
+            let bonus = lift + std::mem::take(&mut name_bonus) + if is_exact { EXACT_BONUS } else { 0.0 };
             let fused = self.keyword_weight * keywords + (1.0 - self.keyword_weight) * meaning + bonus;
             // Which passages are hits is as good as random, so a branch on it would cost more than all the rest.
             let is_hit = match &literal.quoted {
@@ -118,6 +126,7 @@ impl<'a> Scorer<'a> {
                 None => {
                     (uses_keywords & (own_keywords > 0.0))
                         | (self.trusts_meaning & (cosine.unwrap_or(0.0) >= self.floor))
+                        | ((lift > 0.0) & (ordinal == 0))
                 }
             };
             each(passage, std::hint::select_unpredictable(is_hit, factor * fused.max(LEAST_SCORE), 0.0));

@@ -132,6 +132,11 @@ pub fn fault(name: &str) -> bool {
     cfg!(debug_assertions) && std::env::var("ROOTNOTE_TEST_FAULTS").is_ok_and(|all| all.split(',').any(|it| it == name))
 }
 
+/// In the machine's time zone.
+pub fn today() -> jiff::civil::Date {
+    jiff::ZonedDateTime::now().date()
+}
+
 /// Twelve random hex digits.
 pub fn random_id() -> String {
     format!("{:012x}", getrandom::u64().expect("the system has a source of randomness") >> 16)

@@ -16,6 +16,9 @@ pub const VAULT_FOLDER: &str = ".rootnote";
 pub const VAULT_FILE: &str = ".rootnote/config.toml";
 pub const FORMAT: u32 = 1;
 
+/// What is known of a note apart from the query may move its score by this share at most.
+const MOST_PRIOR_WEIGHT: f32 = 0.1;
+
 /// What `init` writes to [`VAULT_FILE`].
 pub const VAULT_TEMPLATE: &str = "\
 # rootnote's settings for this vault. They are shared with every clone.
@@ -34,6 +37,33 @@ pub struct VaultSettings {
     pub app: Option<AppName>,
     pub exclude: Vec<String>,
     pub search: SearchSettings,
+    pub memory: MemorySettings,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct MemorySettings {
+    pub require_source: bool,
+    pub min_confidence: Weight,
+    /// The overlap from which a note is named as similar, and from which it is merged.
+    pub similar_from: Weight,
+    pub merge_from: Weight,
+    /// The relations of which a note has one value at a time.
+    pub single_valued: Vec<String>,
+}
+
+impl Default for MemorySettings {
+    fn default() -> Self {
+        let single_valued =
+            "born_in employer lives_in located_in manager married_to owned_by owner reports_to works_at";
+        Self {
+            require_source: false,
+            min_confidence: Weight(0.0),
+            similar_from: Weight(0.6),
+            merge_from: Weight(0.85),
+            single_valued: single_valued.split(' ').map(Into::into).collect(),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -42,6 +72,9 @@ pub struct SearchSettings {
     pub keyword_weight: Weight,
     pub meaning_weight: Weight,
     pub link_weight: Weight,
+    pub heat_weight: Weight,
+    pub recency_weight: Weight,
+    pub trust_weight: Weight,
     vectors: VectorSearch,
 }
 
@@ -49,7 +82,15 @@ impl Default for SearchSettings {
     fn default() -> Self {
         // The scan is the faster of the two at every size that docs/performance.md has.
         let vectors = VectorSearch::Exact;
-        Self { keyword_weight: Weight(0.3), meaning_weight: Weight(0.7), link_weight: Weight(0.0), vectors }
+        Self {
+            keyword_weight: Weight(0.3),
+            meaning_weight: Weight(0.7),
+            link_weight: Weight(0.0),
+            heat_weight: Weight(0.02),
+            recency_weight: Weight(0.01),
+            trust_weight: Weight(0.05),
+            vectors,
+        }
     }
 }
 
@@ -68,7 +109,7 @@ impl TryFrom<f32> for Weight {
     type Error = &'static str;
 
     fn try_from(weight: f32) -> Result<Self, Self::Error> {
-        (0.0..=1.0).contains(&weight).then_some(Self(weight)).ok_or("a weight must be from 0 to 1")
+        (0.0..=1.0).contains(&weight).then_some(Self(weight)).ok_or("it must be from 0 to 1")
     }
 }
 
@@ -170,6 +211,10 @@ impl VaultSettings {
         let settings: Self = load(&file)?;
         if settings.search.keyword_weight.0 + settings.search.meaning_weight.0 == 0.0 {
             return Err(invalid(&file, &"`keyword_weight` and `meaning_weight` are both 0"));
+        }
+        let SearchSettings { heat_weight, recency_weight, trust_weight, .. } = settings.search;
+        if heat_weight.0 + recency_weight.0 + trust_weight.0 > MOST_PRIOR_WEIGHT + f32::EPSILON {
+            return Err(invalid(&file, &"`heat_weight`, `recency_weight` and `trust_weight` add up to more than 0.1"));
         }
         Ok(settings)
     }

@@ -115,6 +115,7 @@ fn a_newer_client_replaces_an_older_daemon_and_never_the_reverse() {
 #[test]
 fn a_corrupt_or_deleted_cache_is_built_again_with_the_daemon_running_or_not() {
     let folder = Folder::example().daemon().model();
+    folder.write(".rootnote/config.toml", "[search]\nheat_weight = 0\n");
     let answer = || folder.json(&["search", "restore the database"]);
     let expected = answer();
     let damage = |change: fn(&mut Vec<u8>), ending: &str| {

@@ -204,6 +204,12 @@ impl Folder {
         paths(&self.call("recall", json!({"query": query, "mode": "keyword", "by": "note"}))["hits"])
     }
 
+    /// Creates a note as an agent.
+    #[track_caller]
+    pub fn create(&self, title: &str, text: &str, fields: Value) -> Value {
+        self.call("create_note", json!({"title": title, "text": text, "fields": fields}))
+    }
+
     #[track_caller]
     pub fn listed(&self) -> Vec<String> {
         paths(&self.call("list_notes", json!({}))["notes"])
@@ -247,6 +253,13 @@ impl Wire {
 
     pub fn send(&mut self, line: &str) {
         self.child.stdin.as_mut().unwrap().write_all(format!("{line}\n").as_bytes()).unwrap();
+    }
+
+    /// The next message, which must be a notification.
+    pub fn notice(&mut self) -> Value {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
     }
 
     /// Fails on any line that is not JSON-RPC.

@@ -20,6 +20,8 @@ fn links_are_shown_as_resolved_unresolved_or_ambiguous() {
       a/Plan.md
       files/kit.pdf
     Links to it (0)
+    Relations (1)
+      n.md parent Garden.md
     Not written yet (3)
       Ghost  n.md:4
       Plot  n.md:5

@@ -18,13 +18,16 @@ mod init;
 mod limits;
 mod links;
 mod mcp;
+mod memory;
 mod model;
 mod other_models;
 mod ranking;
 mod reading;
+mod relations;
 mod renaming;
 #[cfg(unix)]
 mod repositories;
+mod resources;
 mod saved_files;
 mod search;
 #[cfg(unix)]
@@ -33,6 +36,7 @@ mod symlinks;
 mod sync;
 mod terminal;
 mod undo;
+mod upkeep;
 mod writing;
 
 #[test]

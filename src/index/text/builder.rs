@@ -9,6 +9,7 @@ use super::{Detected, TextIndex, batch_of, facet};
 use crate::error::Result;
 use crate::index::FileId;
 use crate::index::vectors::{VectorKey, keys_of};
+use crate::note::provenance::Provenance;
 use crate::note::{Note, Passage, Version};
 
 /// A segment is closed once building it takes this much memory.
@@ -20,18 +21,22 @@ pub struct Entry {
     facets: Vec<String>,
     detected: Detected,
     archived: bool,
-    stale_after: Option<jiff::civil::Date>,
+    confidence: Option<f64>,
+    /// In the order of `DATE_FIELDS`.
+    dates: [Option<jiff::civil::Date>; 3],
 }
 
 impl Entry {
     pub fn of(path: &str, version: Version, note: &Note<'_>, passages: &[Passage]) -> Self {
         let keywords = passages.iter().enumerate().map(|(at, passage)| note.keywords(passage, at == 0));
+        let Provenance { confidence, validity, .. } = note.fields.provenance();
         Self {
             passages: keywords.zip(keys_of(note, passages)).collect(),
             facets: facet::terms_of(path, version, note),
             detected: Detected::of(&note.sample(passages)),
             archived: note.fields.archived(),
-            stale_after: note.fields.stale_after(),
+            confidence,
+            dates: [note.fields.stale_after(), validity.from, validity.to],
         }
     }
 }
@@ -74,8 +79,11 @@ impl<'a> SegmentBuilder<'a> {
                 if entry.archived {
                     document.add_bool(fields.archived, true);
                 }
-                if let Some(date) = entry.stale_after {
-                    document.add_i64(fields.stale_after, super::view::day_number(date).into());
+                if let Some(confidence) = entry.confidence {
+                    document.add_f64(fields.confidence, confidence);
+                }
+                for (field, date) in fields.dates.into_iter().zip(entry.dates) {
+                    date.inspect(|&date| document.add_i64(field, super::view::day_number(date)));
                 }
             }
             writer.add_document(AddOperation { opstamp: 0, document })?;

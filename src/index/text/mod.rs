@@ -21,10 +21,11 @@ use self::analyzer::TantivyAnalyzer;
 pub use self::builder::{Entry, NewSegment, SegmentBuilder};
 use self::directory::UnsyncedDirectory;
 pub use self::language::{Detected, Language, is_telltale};
-pub use self::view::{Layout, Part, Positions, Run, TextView};
+pub use self::view::{Layout, Part, Positions, Run, RunAt, TextView};
 use super::FileId;
 use super::lmdb::Access;
 use crate::error::{Error, Result};
+use crate::note::provenance::DATE_FIELDS;
 
 const ANALYZER: &str = "rootnote";
 const VECTOR_KEY: &str = "vector_key";
@@ -32,7 +33,7 @@ const NOTE: &str = "note";
 const LANGUAGE: &str = "language";
 const FOREIGN: &str = "foreign";
 const ARCHIVED: &str = "archived";
-const STALE_AFTER: &str = "stale_after";
+const CONFIDENCE: &str = "confidence";
 
 #[derive(Clone, Copy)]
 struct Fields {
@@ -46,7 +47,8 @@ struct Fields {
     language: Field,
     foreign: Field,
     archived: Field,
-    stale_after: Field,
+    confidence: Field,
+    dates: [Field; 3],
 }
 
 pub struct TextIndex {
@@ -70,7 +72,8 @@ impl TextIndex {
             language: schema.add_u64_field(LANGUAGE, FAST),
             foreign: schema.add_bool_field(FOREIGN, FAST),
             archived: schema.add_bool_field(ARCHIVED, FAST),
-            stale_after: schema.add_i64_field(STALE_AFTER, FAST),
+            confidence: schema.add_f64_field(CONFIDENCE, FAST),
+            dates: DATE_FIELDS.map(|name| schema.add_i64_field(name, FAST)),
         };
         // Nothing is stored, so compression would only cost a thread for each segment.
         let settings = tantivy::IndexSettings { docstore_compress_dedicated_thread: false, ..Default::default() };

@@ -12,10 +12,11 @@ use tantivy::schema::IndexRecordOption;
 use tantivy::{Directory, DocSet, InvertedIndexReader, SegmentReader, TERMINATED, TantivyError, Term};
 
 use super::facet::Facet;
-use super::{ARCHIVED, FOREIGN, Fields, LANGUAGE, Language, NOTE, STALE_AFTER, TextIndex, VECTOR_KEY};
+use super::{ARCHIVED, CONFIDENCE, FOREIGN, Fields, LANGUAGE, Language, NOTE, TextIndex, VECTOR_KEY};
 use crate::error::{Error, Result};
 use crate::index::FileId;
 use crate::index::vectors::VectorKey;
+use crate::note::provenance::{DATE_FIELDS, Validity};
 
 pub struct TextView {
     pub generation: u32,
@@ -51,8 +52,14 @@ pub struct Run {
     /// In Latin script, and surely not English.
     pub is_foreign: bool,
     pub archived: bool,
-    stale_after: i32,
+    /// 1 unless the note says less.
+    pub confidence: f32,
+    pub validity: Validity,
+    stale_after: Option<Date>,
 }
+
+/// A run of a part.
+pub type RunAt = (usize, usize);
 
 /// What never changes about a segment.
 pub struct Layout {
@@ -66,13 +73,16 @@ pub struct Layout {
 
 impl Run {
     pub fn is_stale(&self, today: Date) -> bool {
-        self.stale_after < day_number(today)
+        self.stale_after.is_some_and(|last| last < today)
     }
 }
 
-/// A number that orders dates.
-pub(super) fn day_number(date: Date) -> i32 {
-    i32::from(date.year()) * 10_000 + i32::from(date.month()) * 100 + i32::from(date.day())
+pub(super) fn day_number(date: Date) -> i64 {
+    i64::from(date.year()) * 10_000 + i64::from(date.month()) * 100 + i64::from(date.day())
+}
+
+fn date_of(number: i64) -> Option<Date> {
+    Date::new((number / 10_000) as i16, (number / 100 % 100) as i8, (number % 100) as i8).ok()
 }
 
 impl TextView {
@@ -114,6 +124,12 @@ impl TextView {
     /// Whether any live passage has `term`.
     pub fn has(&self, term: &str) -> Result<bool> {
         self.parts.iter().try_fold(false, |found, part| Ok(found || part.has(term)?))
+    }
+
+    /// About how many passages have `term`.
+    pub fn frequency(&self, term: &str) -> Result<u32> {
+        let in_part = |part: &Arc<Part>| part.words.doc_freq(&Term::from_field_text(part.fields.words, term));
+        self.parts.iter().map(in_part).sum::<std::io::Result<_>>().map_err(Error::damaged)
     }
 
     pub fn notes_with(&self, facet: Facet<'_>) -> Result<Vec<FileId>> {
@@ -249,7 +265,9 @@ impl Positions {
 impl Layout {
     fn of(reader: &SegmentReader, fields: Fields) -> Result<Self> {
         let columns = reader.fast_fields();
-        let (notes, archived, stale_after) = (columns.u64(NOTE)?, columns.bool(ARCHIVED)?, columns.i64(STALE_AFTER)?);
+        let (notes, archived, confidence) = (columns.u64(NOTE)?, columns.bool(ARCHIVED)?, columns.f64(CONFIDENCE)?);
+        let dates = DATE_FIELDS.iter().map(|name| columns.i64(name)).collect::<tantivy::Result<Vec<_>>>()?;
+        let date = |field: usize, passage: u32| dates[field].first(passage).and_then(date_of);
         let (language, foreign) = (columns.u64(LANGUAGE)?, columns.bool(FOREIGN)?);
         let lengths = reader.get_fieldnorms_reader(fields.words)?;
         let length_codes: Vec<u8> = (0..reader.max_doc()).map(|passage| lengths.fieldnorm_id(passage)).collect();
@@ -263,7 +281,9 @@ impl Layout {
                 language: Language::from_code(language.first(passage).unwrap_or(0) as u8),
                 is_foreign: foreign.first(passage).unwrap_or(false),
                 archived: archived.first(passage).unwrap_or(false),
-                stale_after: stale_after.first(passage).map_or(i32::MAX, |day| day as i32),
+                confidence: confidence.first(passage).unwrap_or(1.0) as f32,
+                stale_after: date(0, passage),
+                validity: Validity { from: date(1, passage), to: date(2, passage) },
             }));
             let run = runs.last_mut().ok_or_else(|| Error::damaged("a passage has no note"))?;
             run.passages.end += 1;

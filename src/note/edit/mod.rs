@@ -13,7 +13,7 @@ mod yaml;
 use std::ops::Range;
 
 pub use self::append::{append, with_source};
-pub use self::properties::change_fields;
+pub use self::properties::{change_fields, set_archived};
 pub use self::quote::replace_quote;
 pub use self::structure::{
     add_first_section, add_section, before_headings, move_section, remove_section, replace_section,

@@ -45,6 +45,18 @@ pub fn change_fields(note: &Note<'_>, path: &str, change: impl FnOnce(&str) -> R
     Ok(edited)
 }
 
+pub fn set_archived(note: &Note<'_>, path: &str, is_archived: bool) -> Result<String> {
+    if note.fields.archived() == is_archived {
+        return Ok(note.text.to_owned());
+    }
+    let set = |value: Option<bool>| {
+        change_fields(note, path, |text| fields::set(text, path, "archived", value.map(Value::Bool).as_ref()))
+    };
+    let text = set(is_archived.then_some(true))?;
+    // Removing the line would take the person's comment along.
+    if text.matches('#').count() < note.text.matches('#').count() { set(Some(false)) } else { Ok(text) }
+}
+
 /// Without the BOM, should it be the first.
 fn removed_line(text: &str, property: std::ops::Range<usize>) -> std::ops::Range<usize> {
     let line = yaml::whole_lines(text, property);

@@ -190,3 +190,25 @@ fn relative(folder: &str, path: &str) -> String {
     let shared = from.iter().zip(&to[..to.len() - 1]).take_while(|(a, b)| a == b).count();
     "../".repeat(from.len() - shared) + &to[shared..].join("/")
 }
+
+/// The shortest link in the note at `source` that surely leads to the file at `path`.
+pub fn new_link<F: Files>(files: &F, source: &str, path: &str) -> String {
+    let page = files.app().is_logseq().then(|| logseq::page_name(path));
+    let is_sure = |name: &&str| {
+        let found = resolve::resolve(files, name, LinkStyle::Wiki, source);
+        !name.contains(['#', '|', '^', '[', ']'])
+            && found.is_some_and(|it| it.file.as_ref() == path && it.rivals.is_empty())
+    };
+    let name =
+        page.as_deref().into_iter().chain([names::stem(path), names::without_note_extension(path), path]).find(is_sure);
+    name.map_or_else(
+        || {
+            format!(
+                "[{}]({})",
+                names::stem(path).replace(['[', ']'], ""),
+                utf8_percent_encode(&relative(names::folder(source), path), UNSAFE)
+            )
+        },
+        |name| format!("[[{name}]]"),
+    )
+}

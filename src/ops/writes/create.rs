@@ -4,14 +4,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::fields::with_fields;
-use super::{WriteArguments, Written, write};
+use super::fields::{with_fields, with_links};
+use super::{Plan, WriteArguments, Written, write};
 use crate::error::{Error, Result};
 use crate::git::message::one_line;
+use crate::index::Snapshot;
+use crate::memory::{Draft, duplicates, rules};
 use crate::note::edit::{self, fields};
-use crate::note::{Note, names};
+use crate::note::{Note, likeness, names};
 use crate::ops::{Capability, Context, Operation};
 use crate::write::{Change, FileEdit, paths};
+
+/// The start of a text is enough to find its neighbours in meaning.
+const EMBEDDED_BYTES: usize = 160;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CreateNote {
@@ -23,17 +28,19 @@ pub struct CreateNote {
     pub path: Option<String>,
     #[serde(default)]
     pub tags: Vec<String>,
+    /// Such as confidence (0 to 1), valid_from, valid_to, aliases, and supersedes for the note that it corrects.
     #[serde(default)]
     pub fields: Map<String, Value>,
     pub source: Option<String>,
+    /// true never merges it into a note that it repeats.
+    pub separate: Option<bool>,
     #[serde(flatten)]
     pub write: WriteArguments,
 }
 
 impl Operation for CreateNote {
     const NAME: &'static str = "create_note";
-    const DESCRIPTION: &'static str =
-        "Create a note. Recall first: adding to an existing one is better. Never overwrites.";
+    const DESCRIPTION: &'static str = "Create a note. Recall first: adding to an existing one is better. Never overwrites. A repeat of an agent's note is `merged` into it.";
     const CAPABILITY: Capability = Capability::Add;
     type Output = Written;
 
@@ -42,15 +49,46 @@ impl Operation for CreateNote {
         if title.is_empty() || title.len() > names::LONGEST_NAME {
             return Err(Error::refused("the title is empty, or over the limit of 300 bytes", "Give a short title"));
         }
-        write(context, Self::NAME, &self.write, |snapshot| {
-            let path = paths::for_new_note(snapshot.vault, &self.wanted_path(&title)?, None)?;
-            let files = vec![FileEdit::in_place(&path, None, Some(self.content(&path, &title)?))];
-            Ok(Change { path, verb: "Create", files, ..Change::default() }.into())
-        })
+        write(context, Self::NAME, &self.write, |snapshot| self.plan(context, snapshot, &title))
     }
 }
 
 impl CreateNote {
+    fn plan(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, title: &str) -> Result<Plan> {
+        let wanted = self.wanted_path(title)?;
+        // A repeat tends to have the title of its original too.
+        let path = match paths::for_new_note(snapshot.vault, &wanted, None) {
+            Err(refusal) if self.path.is_some() => return Err(refusal),
+            path => path,
+        };
+        let place = path.as_ref().unwrap_or(&wanted);
+        let text = self.content(place, title, &with_links(context, snapshot, place, &self.fields)?)?;
+        let (knowledge, note) = (context.knowledge(snapshot)?, Note::parse_for(snapshot.catalog.app, place, &text));
+        let file = FileEdit::in_place(place, None, Some(text.clone()));
+        rules::check(&knowledge, &file)?;
+
+        // A write waits for no model, and keywords alone find nearly all that overlaps this much.
+        let backlog = context.engine.loaded_backlogs().into_iter().next();
+        let body = likeness::body(&note);
+        let vector = backlog
+            .as_ref()
+            .and_then(|it| it.model().embed_query(&body[..body.floor_char_boundary(EMBEDDED_BYTES)]).ok());
+        let meaning = vector.as_ref().zip(backlog.as_ref().map(|it| &**it.vectors()));
+        let mut similar = duplicates::similar_to(&knowledge, place, &note, meaning)?;
+        if let Some(at) =
+            similar.iter().position(|it| it.is_repeated(&knowledge)).filter(|_| self.separate != Some(true))
+        {
+            let mut draft = Draft::new(snapshot);
+            duplicates::merge(&mut draft, &similar.remove(at).path, &note)?;
+            return Ok(Plan {
+                change: draft.into_change("Merge into"),
+                result: Written { merged: true, similar, ..Written::default() },
+            });
+        }
+        let change = Change { path: path?, verb: "Create", files: vec![file], ..Change::default() };
+        Ok(Plan { change, result: Written { similar, ..Written::default() } })
+    }
+
     fn note_type(&self) -> Option<&str> {
         self.note_type.as_deref().map(str::trim).filter(|it| !it.is_empty())
     }
@@ -71,7 +109,7 @@ impl CreateNote {
     }
 
     /// The text may bring front matter and a heading of its own.
-    fn content(&self, path: &str, title: &str) -> Result<String> {
+    fn content(&self, path: &str, title: &str, fields: &Map<String, Value>) -> Result<String> {
         let given = edit::with_line_ends(&self.text, "\n");
         let parsed = Note::parse(path, &given);
         // Text between two rules is not front matter.
@@ -87,7 +125,7 @@ impl CreateNote {
             values.insert("title".into(), title.into());
         }
         values.extend(self.note_type().map(|it| ("type".to_owned(), it.into())));
-        values.extend(self.fields.clone());
+        values.extend(fields.clone());
         if let Some(source) = self.source.as_deref().map(one_line).filter(|it| !it.is_empty()) {
             let known = values.get("sources").or(parsed.fields.get("sources")).cloned();
             let known = known.map_or(Vec::new(), |it| it.as_array().cloned().unwrap_or_else(|| vec![it]));

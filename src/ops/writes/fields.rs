@@ -4,14 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::target::Target;
-use super::{Plan, WriteArguments, Written, write_note};
+use super::target::{Target, with_target};
+use super::{Plan, WriteArguments, Written, write, write_note};
 use crate::error::{Error, Result};
-use crate::note::dates;
-use crate::note::edit::{self, fields};
-use crate::note::names;
+use crate::index::Snapshot;
+use crate::note::edit::{self, fields, relink};
+use crate::note::provenance::SUPERSEDES;
+use crate::note::{links, names};
 use crate::ops::arguments::within_limit;
-use crate::ops::{Capability, Context, Operation};
+use crate::ops::{Capability, Context, Operation, lookup};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SetFields {
@@ -41,18 +42,22 @@ impl Operation for SetFields {
                 "Give `fields`, `remove`, `add_tags` or `remove_tags`",
             ));
         }
-        write_note(context, Self::NAME, &self.note, &self.write, |target| self.plan(target))
+        write(context, Self::NAME, &self.write, |snapshot| {
+            let plan =
+                |target: &Target<'_>| self.plan(target, &with_links(context, snapshot, target.path, &self.fields)?);
+            with_target(context, snapshot, &self.note, &self.write, plan)
+        })
     }
 }
 
 impl SetFields {
-    fn plan(&self, target: &Target<'_>) -> Result<Plan> {
+    fn plan(&self, target: &Target<'_>, values: &Map<String, Value>) -> Result<Plan> {
         for key in self.fields.keys().chain(&self.remove) {
             if target.seen.as_ref().is_some_and(|seen| seen.fields.get(key) != target.note.fields.get(key)) {
                 return Err(target.changed(&format!("the field {key}")));
             }
         }
-        let text = edit::change_fields(&target.note, target.path, |text| self.applied(text, target.path))?;
+        let text = edit::change_fields(&target.note, target.path, |text| self.applied(text, target.path, values))?;
         let removed: foldhash::HashSet<_> =
             self.remove_tags.iter().map(|it| names::fold(it.trim_start_matches('#'))).collect();
         let in_text = target.parse(&text).tag_names().into_iter().find(|tag| removed.contains(&names::fold(tag)));
@@ -63,9 +68,9 @@ impl SetFields {
         })
     }
 
-    fn applied(&self, text: &str, path: &str) -> Result<String> {
+    fn applied(&self, text: &str, path: &str, values: &Map<String, Value>) -> Result<String> {
         // New values go in first, so that replacing a note's only field does not drop its fences in between.
-        let mut text = with_fields(text, path, &self.fields)?;
+        let mut text = with_fields(text, path, values)?;
         for key in &self.remove {
             if self.fields.contains_key(key) {
                 return Err(Error::refused(
@@ -82,18 +87,35 @@ impl SetFields {
 pub(super) fn with_fields(text: &str, path: &str, values: &Map<String, Value>) -> Result<String> {
     let keys = |value: &Value| value.as_object().map_or(1, Map::len);
     within_limit(values.values().map(keys).sum(), "fields")?;
-    values.iter().try_fold(text.to_owned(), |text, (key, value)| {
-        if key.eq_ignore_ascii_case("stale_after")
-            && !value.is_null()
-            && value.as_str().and_then(dates::parse).is_none()
-        {
-            return Err(Error::refused(
-                format!("stale_after is {value}, which is not a date"),
-                "Write the date as 2031-04-09",
-            ));
+    values.iter().try_fold(text.to_owned(), |text, (key, value)| fields::set(&text, path, key, Some(value)))
+}
+
+/// Where `supersedes` names a note by a title or an alias, which no link follows, puts a link in its place.
+pub(super) fn with_links(
+    context: &Context<'_>,
+    snapshot: &Snapshot<'_>,
+    path: &str,
+    values: &Map<String, Value>,
+) -> Result<Map<String, Value>> {
+    let (catalog, mut values) = (&snapshot.catalog, values.clone());
+    for (key, value) in values.iter_mut().filter(|it| it.0.eq_ignore_ascii_case(SUPERSEDES)) {
+        let items = match value {
+            Value::Array(items) => &mut items[..],
+            item => std::slice::from_mut(item),
+        };
+        within_limit(items.len(), key)?;
+        for item in items {
+            let Some(name) = item.as_str().filter(|it| !it.trim().is_empty()) else { continue };
+            let link = links::in_value(catalog.app, key, name).pop();
+            let reached = link.map(|it| catalog.resolve(&it.target, it.style, path)).transpose()?.flatten();
+            if reached.is_none()
+                && let Some(file) = lookup::find_if_written(context, snapshot, name)?
+            {
+                *item = relink::new_link(&catalog, path, file.path).into();
+            }
         }
-        fields::set(&text, path, key, Some(value))
-    })
+    }
+    Ok(values)
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -113,18 +135,7 @@ impl Operation for ArchiveNote {
     fn run(self, context: &Context<'_>) -> Result<Written> {
         let archives = self.restore != Some(true);
         let plan = |target: &Target<'_>| {
-            let text = if target.note.fields.archived() == archives {
-                target.note.text.to_owned()
-            } else {
-                let set = |value: Option<bool>| {
-                    edit::change_fields(&target.note, target.path, |text| {
-                        fields::set(text, target.path, "archived", value.map(Value::Bool).as_ref())
-                    })
-                };
-                let text = set(archives.then_some(true))?;
-                // Removing the line would take the person's comment along.
-                if text.matches('#').count() < target.note.text.matches('#').count() { set(Some(false))? } else { text }
-            };
+            let text = edit::set_archived(&target.note, target.path, archives)?;
             Ok(target.change(if archives { "Archive" } else { "Restore" }, &[], text).into())
         };
         write_note(context, Self::NAME, &self.note, &self.write, plan)

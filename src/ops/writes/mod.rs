@@ -3,9 +3,12 @@
 pub mod commit;
 pub mod confirm;
 pub mod create;
+pub mod dream;
 pub mod fields;
+pub mod relate;
 pub mod rename;
 pub mod revert;
+pub mod review;
 pub mod sections;
 mod target;
 pub mod text;
@@ -13,12 +16,14 @@ pub mod text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Context;
+use super::{Context, Operation};
 use crate::error::{Error, Result};
 use crate::git::message::Message;
 use crate::index::Snapshot;
+use crate::memory::duplicates::Similar;
+use crate::memory::rules;
 use crate::note::{Version, diff, names};
-use crate::write::{Change, FileEdit};
+use crate::write::{Change, FileEdit, Turn};
 
 /// How often a change is planned again because an editor saved in between.
 const MOST_PLANS: usize = 20;
@@ -64,6 +69,13 @@ pub struct Written {
     /// The notes whose links would need rewriting, and were left alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<String>,
+    /// The new text went into the note that it repeats.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub merged: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub similar: Vec<Similar>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<relate::Conflict>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
 }
@@ -81,6 +93,12 @@ impl From<Change> for Plan {
 }
 
 impl Context<'_> {
+    /// What an earlier attempt at this request wrote, if one got through.
+    fn earlier_result(&self, turn: &Turn<'_>) -> Result<Option<Written>> {
+        let receipt = self.is_retry.then(|| turn.receipt(self.change)).transpose()?.flatten();
+        receipt.map(|it| serde_json::from_value(it).map_err(Error::damaged)).transpose()
+    }
+
     /// What every commit of this request says.
     pub(super) fn message(&self, op: &str, reason: Option<&str>) -> Message {
         let identity = &self.caller.identity;
@@ -89,7 +107,11 @@ impl Context<'_> {
             change: Some(self.change.to_owned()),
             op: Some(op.to_owned()),
             actor: identity.actor().map(Into::into),
-            client: identity.client.as_ref().map(|(name, version)| format!("{name} {version}")),
+            client: identity
+                .client
+                .as_ref()
+                .map(|(name, version)| format!("{name} {version}"))
+                .or(identity.calls_tools.then(|| "rootnote call".into())),
             project: identity.project.clone(),
             session: Some(identity.session.clone()),
             ..Message::default()
@@ -117,11 +139,20 @@ fn write(
 ) -> Result<Written> {
     let turn = context.write_turn()?;
     turn.recover()?;
-    if let Some(receipt) = context.is_retry.then(|| turn.receipt(context.change)).transpose()?.flatten() {
-        return serde_json::from_value(receipt).map_err(Error::damaged);
+    if let Some(written) = context.earlier_result(&turn)? {
+        return Ok(written);
     }
     for _ in 0..MOST_PLANS {
-        let Plan { change, mut result } = plan(&context.snapshot_for_writing()?)?;
+        let snapshot = context.snapshot_for_writing()?;
+        let Plan { change, mut result } = plan(&snapshot)?;
+        // These two only bring back or move what a note already said.
+        if ![revert::Revert::NAME, rename::RenameNote::NAME].contains(&op) {
+            let knowledge = context.knowledge(&snapshot)?;
+            for file in &change.files {
+                result.warning = result.warning.or(rules::check(&knowledge, file)?);
+            }
+        }
+        drop(snapshot);
         let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
         let text = change.files.iter().find(|file| file.path == change.path).and_then(|file| file.after.clone());
         result.path.clone_from(&change.path);
@@ -129,8 +160,10 @@ fn write(
         result.repo = parts.first().map(|part| part.folder.clone()).filter(|it| !it.is_empty());
         result.unchanged = change.is_empty();
         if arguments.dry_run == Some(true) {
-            let diffs: String = change.files.iter().filter(|it| it.is_change()).map(diff_of).collect();
-            return Ok(Written { diff: Some(names::shorten(&diffs, context.budget().left() / 2)), ..result });
+            return Ok(Written {
+                diff: Some(names::shorten(&diff_of(&change), context.budget().left() / 2)),
+                ..result
+            });
         }
         result.version = text.as_ref().map(|it| Version::of(it.as_bytes()).to_string());
         if result.unchanged {
@@ -138,7 +171,15 @@ fn write(
         }
         result.change = Some(context.change.to_owned());
         let receipt = super::to_json(&result);
+        let arrivals = change.files.iter().filter(|it| it.from.is_some() || it.before.is_none());
+        let arrivals: Vec<_> = arrivals.map(|it| (it.from.clone(), it.path.clone())).collect();
         let Some(landed) = turn.apply(context.change, change, parts, receipt)? else { continue };
+        for (from, path) in arrivals {
+            match from {
+                Some(from) => context.engine.memory.usage.moved(&from, &path),
+                None => context.engine.memory.usage.watch(vec![path]),
+            }
+        }
         // Git has this very text, unless it converts line ends or the commit is still to come.
         if let Some(text) = text.filter(|it| it.contains('\r') || landed.not_committed.is_some()) {
             super::versions::keep(context, &text);
@@ -155,9 +196,12 @@ fn write(
     Err(Error::conflict("the note kept changing while it was being written", "Try again in a moment"))
 }
 
-fn diff_of(file: &FileEdit) -> String {
-    diff::unified(
-        file.before.as_deref().map(|it| (file.old_path(), it)),
-        file.after.as_deref().map(|it| (file.path.as_str(), it)),
-    )
+fn diff_of(change: &Change) -> String {
+    let of_file = |file: &FileEdit| {
+        diff::unified(
+            file.before.as_deref().map(|it| (file.old_path(), it)),
+            file.after.as_deref().map(|it| (file.path.as_str(), it)),
+        )
+    };
+    change.files.iter().filter(|it| it.is_change()).map(of_file).collect()
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::target::{Target, with_target};
 use super::{Plan, WriteArguments, Written, write};
 use crate::error::{Error, Result};
-use crate::index::Snapshot;
+use crate::index::{Filing, Snapshot};
 use crate::note::edit::relink::Move;
 use crate::note::{LinkStyle, names, resolve};
 use crate::ops::{Capability, Context, Operation};
@@ -108,7 +108,9 @@ pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Resu
     let mut sources = BTreeSet::new();
     let moving = catalog.resolve(&format!("/{from}"), LinkStyle::Markdown, "")?;
     let old_mentions = moving.map_or(Ok(Vec::new()), |it| catalog.mentions(it.file))?;
-    for id in [old_mentions, catalog.filed_under(&resolve::mention_keys(catalog.app, to, &[]))?].concat() {
+    for id in
+        [old_mentions, catalog.filed_under_any(Filing::Link, &resolve::mention_keys(catalog.app, to, &[]))?].concat()
+    {
         sources.insert((catalog.path(id)?.to_owned(), true));
     }
     // A note that is left out of search has no links in the index, and is not written to either.

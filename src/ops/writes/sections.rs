@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::target::{Target, Use};
 use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
+use crate::memory::rules;
 use crate::note::edit;
 use crate::note::sections::TOP;
 use crate::ops::{Capability, Context, Operation};
@@ -18,6 +19,7 @@ pub struct AddSection {
     pub level: Option<usize>,
     /// A section id. Default: the end.
     pub after: Option<String>,
+    pub source: Option<String>,
     #[serde(flatten)]
     pub write: WriteArguments,
 }
@@ -29,12 +31,15 @@ impl Operation for AddSection {
     type Output = Written;
 
     fn run(self, context: &Context<'_>) -> Result<Written> {
+        rules::require_source(&context.settings()?.memory, self.source.as_deref())?;
+        let source = self.source.as_deref().filter(|it| !it.trim().is_empty());
+        let text = source.map_or_else(|| self.text.clone(), |source| edit::with_source(&self.text, source));
         let plan = |target: &Target<'_>| {
             let level = self.level.map(|it| u8::try_from(it).unwrap_or(u8::MAX));
             let splice =
                 match self.after.as_deref().filter(|it| !it.is_empty()).map(|it| place(target, it)).transpose()? {
-                    Some(None) => edit::add_first_section(&target.note, &self.heading, &self.text, level)?,
-                    after => edit::add_section(&target.note, &self.heading, &self.text, level, after.flatten())?,
+                    Some(None) => edit::add_first_section(&target.note, &self.heading, &text, level)?,
+                    after => edit::add_section(&target.note, &self.heading, &text, level, after.flatten())?,
                 };
             let heading_at = splice.range.start + splice.text.find('#').unwrap_or(0);
             let after = target.spliced(vec![splice])?;

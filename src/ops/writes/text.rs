@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::target::{Target, Use};
 use super::{Plan, WriteArguments, Written, write_note};
 use crate::error::{Error, Result};
+use crate::memory::rules;
 use crate::note::edit::{self, Splice, fields};
 use crate::note::sections::{self, TOP};
 use crate::ops::{Capability, Context, Operation};
@@ -127,6 +128,7 @@ impl Operation for Append {
     type Output = Written;
 
     fn run(self, context: &Context<'_>) -> Result<Written> {
+        rules::require_source(&context.settings()?.memory, self.source.as_deref())?;
         let plan = |target: &Target<'_>| {
             let note = &target.note;
             let default = || {

@@ -1,0 +1,79 @@
+//! What keeps the memory true and tidy: rules for writes, relations, duplicates, heat, tiers and upkeep.
+//!
+//! Nothing here writes to the vault. It drafts changes, which an operation hands to the one write path.
+
+mod biography;
+mod draft;
+pub mod dream;
+pub mod duplicates;
+mod heat;
+mod proposals;
+pub mod relating;
+mod remedies;
+pub mod rules;
+pub mod suggestions;
+mod tiers;
+mod usage;
+
+use jiff::civil::Date;
+
+pub use self::biography::Biography;
+pub use self::draft::Draft;
+pub use self::proposals::{Proposal, Queue};
+pub use self::remedies::{Answer, Card, Remedy};
+pub use self::tiers::{Shape, Tier};
+pub use self::usage::Usage;
+use crate::error::Result;
+use crate::git::Repos;
+use crate::index::{FileRef, Snapshot};
+use crate::note::names;
+use crate::vault::Vault;
+use crate::vault::settings::MemorySettings;
+
+/// What this machine keeps about a vault's use, in the state folder.
+pub struct Memory {
+    pub usage: Usage,
+    pub queue: Queue,
+}
+
+impl Memory {
+    /// Without `may_store`, nothing is recorded.
+    pub fn new(vault: &Vault, may_store: bool) -> Self {
+        let folder = vault.state_folder();
+        Self {
+            usage: Usage::new(folder.join("usage.jsonl"), may_store),
+            queue: Queue::new(folder.join("proposals.json"), may_store),
+        }
+    }
+}
+
+/// The notes at one moment, with their history and their use.
+pub struct Knowledge<'a> {
+    pub snapshot: &'a Snapshot<'a>,
+    pub repos: &'a Repos,
+    pub memory: &'a Memory,
+    pub settings: MemorySettings,
+    pub today: Date,
+}
+
+impl<'a> Knowledge<'a> {
+    /// The notes that are not archived, by path.
+    pub fn notes(&self) -> Result<Vec<FileRef<'a>>> {
+        let live = self.snapshot.text().live_runs().filter(|run| !run.archived);
+        let mut notes = live.map(|run| self.snapshot.catalog.file_ref(run.id)).collect::<Result<Vec<_>>>()?;
+        notes.retain(|it| names::is_note(it.path));
+        notes.sort_unstable();
+        Ok(notes)
+    }
+
+    /// The note at `path`, unless it is gone or archived.
+    pub fn standing(&self, path: &str) -> Result<Option<FileRef<'a>>> {
+        let Some(file) = self.snapshot.catalog.at(path)?.filter(|_| names::is_note(path)) else { return Ok(None) };
+        Ok(self.snapshot.catalog.note(file.id)?.filter(|it| !it.is_archived).map(|_| file))
+    }
+
+    /// Upkeep never takes a name or a text from one repository into another.
+    pub fn share_a_repository(&self, a: &str, b: &str) -> bool {
+        self.repos.holding(a).zip(self.repos.holding(b)).is_some_and(|(a, b)| a.place == b.place)
+    }
+}

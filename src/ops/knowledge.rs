@@ -1,0 +1,148 @@
+//! `knowledge`: the notes' tiers, heat and use.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::recall::FilterArguments;
+use super::{Capability, Context, Operation, lookup, page};
+use crate::error::Result;
+use crate::index::FileRef;
+use crate::memory::{Biography, Knowledge, Shape, Tier, suggestions};
+use crate::note::names;
+use crate::search::Archived;
+
+const DEFAULT_LIMIT: usize = 100;
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Survey {
+    /// Only this note, with what would raise its tier.
+    pub note: Option<String>,
+    /// If that note is a reference, queue it for distilling.
+    #[serde(default)]
+    pub promote: bool,
+    #[serde(flatten)]
+    pub filter: FilterArguments,
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Surveyed {
+    /// The hottest first.
+    pub notes: Vec<Standing>,
+    pub total: usize,
+    pub tiers: BTreeMap<Tier, usize>,
+    /// How many are agents' notes.
+    pub by_agents: usize,
+    pub searches: u64,
+    pub proposals: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub degraded: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Standing {
+    pub path: String,
+    pub title: String,
+    pub tier: Tier,
+    /// 1 is the mean of all notes.
+    pub heat: f64,
+    pub recalls: u32,
+    pub reads: u32,
+    pub revisions: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<String>,
+    /// An agent created it, and the person has never touched it.
+    pub by_agents: bool,
+    /// What would raise its tier.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<String>,
+}
+
+impl Operation for Survey {
+    const NAME: &'static str = "knowledge";
+    const DESCRIPTION: &'static str = "The notes' tiers, heat and use.";
+    const CAPABILITY: Capability = Capability::Operate;
+    type Output = Surveyed;
+
+    fn run(self, context: &Context<'_>) -> Result<Surveyed> {
+        let offset = page::offset(self.cursor.as_deref())?;
+        let limit = page::limit(self.limit, if context.caller.is_paged { DEFAULT_LIMIT } else { usize::MAX })?;
+        let snapshot = context.snapshot()?;
+        let knowledge = context.knowledge(&snapshot)?;
+        knowledge.memory.usage.tidy(&snapshot)?;
+        let files = match &self.note {
+            Some(note) => vec![lookup::find_note(context, &snapshot, note)?.file],
+            None => {
+                let passes = context.passing(&self.filter, Archived::Hidden, &snapshot)?;
+                knowledge.notes()?.into_iter().filter(|it| passes[it.id as usize]).collect()
+            }
+        };
+        let judged = files.iter().zip(knowledge.biographies(&files)?);
+        let mut notes =
+            judged.map(|(&file, biography)| standing(&knowledge, file, biography)).collect::<Result<Vec<_>>>()?;
+        if let (Some(_), [file], [note]) = (&self.note, &files[..], &mut notes[..]) {
+            note.next = next_step(note.tier, knowledge.shape(file.id)?);
+            let offer = self.promote.then(|| suggestions::distill(&knowledge, *file, "It was promoted.".into()));
+            let offered = knowledge.offer(offer.and_then(Result::transpose), false)?;
+            note.proposal = offered.into_iter().next().map(|it| it.id);
+        }
+        notes.sort_by(|a, b| b.heat.total_cmp(&a.heat));
+        let (total, by_agents) = (notes.len(), notes.iter().filter(|it| it.by_agents).count());
+        let tiers = Tier::ALL.map(|tier| (tier, notes.iter().filter(|it| it.tier == tier).count())).into();
+        let notes = context.budget().fill(notes.into_iter().skip(offset).take(limit));
+        let (end, searches) = (offset + notes.len(), knowledge.memory.usage.totals().searches);
+        Ok(Surveyed {
+            notes,
+            total,
+            tiers,
+            by_agents,
+            searches,
+            proposals: knowledge.waiting()?.len(),
+            cursor: (end < total).then(|| end.to_string()),
+            degraded: context.degraded(),
+        })
+    }
+}
+
+fn standing(knowledge: &Knowledge<'_>, file: FileRef<'_>, biography: Biography) -> Result<Standing> {
+    let (snapshot, totals) = (knowledge.snapshot, knowledge.memory.usage.totals());
+    let (recalls, reads) = totals.notes.get(file.path).map_or((0, 0), |it| (it.recalls, it.reads));
+    Ok(Standing {
+        path: file.path.into(),
+        title: snapshot.catalog.title(file.id)?.into(),
+        tier: knowledge.tier(file.id, &biography)?,
+        heat: (totals.heat(file.path, snapshot.text().notes) * 1e6).round() / 1e6,
+        recalls,
+        reads,
+        revisions: biography.revisions,
+        created_by: biography.birth.map(|it| names::shorten(&it.actor, 200)),
+        by_agents: biography.is_agents,
+        next: None,
+        proposal: None,
+    })
+}
+
+fn next_step(tier: Tier, shape: Shape) -> Option<String> {
+    Some(match tier {
+        Tier::Raw => {
+            format!("A tier is earned by editing. Once revised, a note of this shape is {}.", shape.tier().name())
+        }
+        Tier::Draft => format!(
+            "It has {} bytes and {}. With {} bytes and {} headings it is reference; within {} bytes and one heading, atomic.",
+            shape.bytes,
+            names::counted(shape.headings, "heading"),
+            Shape::SHORTEST_REFERENCE,
+            Shape::FEWEST_REFERENCE_HEADINGS,
+            Shape::LONGEST_ATOM
+        ),
+        Tier::Reference => "Its main idea can be distilled into a card, through `review`.".into(),
+        Tier::Atomic => return None,
+    })
+}
