@@ -135,7 +135,16 @@ pub fn marks(text: &str) -> Vec<(Kind, String)> {
 
 /// What makes two similar notes different facts, such as "a number".
 pub fn distinction(a: &Note<'_>, b: &Note<'_>) -> Option<&'static str> {
-    in_texts(body(a), body(b)).or_else(|| titles_differ(a, b).then_some("the title"))
+    let in_subjects = || (has_own_subject(a, b) || has_own_subject(b, a)).then_some("the subject");
+    in_texts(body(a), body(b)).or_else(in_subjects).or_else(|| titles_differ(a, b).then_some("the title"))
+}
+
+/// Whether a word that matters enough to be in both its title and its text is nowhere in the other note.
+fn has_own_subject(note: &Note<'_>, other: &Note<'_>) -> bool {
+    let roots = |text: &str| words(text).map(|it| it.root().to_owned()).collect::<HashSet<_>>();
+    let (own, others) = (roots(body(note)), roots(&[&other.title, body(other)].join(" ")));
+    let mut titled = words(&note.title).filter(|it| !is_among(EMPTY_TITLE_WORDS, &it.text));
+    titled.any(|it| own.contains(it.root()) && !others.contains(it.root()))
 }
 
 fn in_texts(a: &str, b: &str) -> Option<&'static str> {
@@ -225,6 +234,7 @@ mod tests {
             ("wait 5 minutes", "wait 5 hours", "a word and its opposite"),
             ("Ops owns it", "Finance owns it", "a name"),
             ("Atlas calls Ledger", "Ledger calls Atlas", "a name"),
+            ("# heron port\nthe heron job uses it", "# crane port\nthe crane job uses it", "the subject"),
             ("# Standup 3 May\nno blockers", "# Standup 4 May\nno blockers", "the title"),
             ("# North shed\nhas a leak", "# South shed\nhas a leak", "the title"),
         ] {
