@@ -18,7 +18,9 @@ from pathlib import Path
 import harness
 from harness import Mcp, Rootnote, row
 
-COLOURS = "amber azure bronze coral crimson ebony golden indigo ivory jade lilac maroon ochre olive pearl russet".split()
+COLOURS = (
+    "amber azure bronze coral crimson ebony golden indigo ivory jade lilac maroon ochre olive pearl russet".split()
+)
 ANIMALS = (
     "badger bison crane dingo egret falcon gecko heron ibex jackal koala lemur marten newt osprey puffin "
     "quail raven stoat tapir urchin viper walrus yak zebra otter lynx moose finch trout"

@@ -26,6 +26,7 @@ mod memory;
 mod note;
 mod ops;
 mod search;
+mod setup;
 mod sync;
 mod system;
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::agents::AgentCommand;
 use super::eval::Eval;
 use super::memory::MemoryCommand;
 use super::model::ModelCommand;
@@ -36,6 +37,17 @@ pub enum Command {
     Init {
         /// Created if it is missing [default: --vault, else the working directory]
         dir: Option<PathBuf>,
+        /// With agents: folders for rules, tasks and logs, and a repository for this machine's mind
+        #[arg(long, value_enum)]
+        layout: Option<LayoutChoice>,
+    },
+    #[command(flatten)]
+    Agents(AgentCommand),
+    /// Answer a client's hook, whose event is on stdin; it always exits 0
+    Hook {
+        /// The client, for the record of its sessions
+        #[arg(long, value_name = "NAME")]
+        client: Option<String>,
     },
     /// Search by keyword and meaning
     #[command(visible_alias = "recall")]
@@ -254,6 +266,12 @@ pub struct Filter {
     /// Only notes of this tier
     #[arg(long, value_enum)]
     tier: Option<TierName>,
+}
+
+#[derive(Debug, Clone, Copy, ValueEnum)]
+pub enum LayoutChoice {
+    Plain,
+    Agents,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

@@ -249,7 +249,7 @@ fn reviewed(out: &mut Text, reviewed: &Reviewed) {
             );
         }
         Reviewed::Closed { id, .. } => {
-            out.line(PLAIN, format_args!("{id} is closed, and will not return."));
+            out.line(PLAIN, format_args!("{id} is answered."));
         }
         Reviewed::Written(written) => writes::written(out, written),
     }

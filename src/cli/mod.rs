@@ -1,9 +1,11 @@
 //! Arguments in, terminal output and an exit code out.
 
+mod agents;
 mod arguments;
 mod doctor;
 mod eval;
 mod graph;
+mod hook;
 mod memory;
 mod model;
 mod progress;
@@ -34,14 +36,19 @@ use crate::ops::read::ReadNote;
 use crate::ops::recall::Recall;
 use crate::ops::stats::Stats;
 use crate::ops::sync::{Backup, Repos, Sync};
-use crate::ops::{Entry, LARGEST_REQUEST};
+use crate::ops::{Entry, Identity, LARGEST_REQUEST};
 use crate::search::Query;
+use crate::vault::layout::LayoutName;
 use crate::vault::{Places, Upward, Vault, variable};
 use crate::{daemon, git, mcp};
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let mut arguments = Arguments::parse();
+    let mut arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() && names_hook() => return ExitCode::SUCCESS,
+        Err(error) => error.exit(),
+    };
     arguments.json |=
         matches!(arguments.command, Command::Call { .. } | Command::Graph { format: GraphFormat::Json, .. });
     let speaks_json = arguments.json && !matches!(arguments.command, Command::Mcp { .. });
@@ -60,12 +67,26 @@ pub fn run() -> ExitCode {
     }
 }
 
+/// Whether the command is `hook`, whatever is wrong with the rest.
+fn names_hook() -> bool {
+    let command = Arguments::command();
+    let mut words = std::env::args_os().skip(1).filter_map(|it| command.find_subcommand(it));
+    words.next().is_some_and(|it| it.get_name() == "hook")
+}
+
 /// Gives `false` if the command has printed its result, and that needs the user.
 fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<bool> {
     let locate = || Vault::locate(vault.as_deref(), Upward::AnyVault, Places::from_environment()?);
     let session = || locate().map(|vault| Session::new(vault, json, cached));
     let done = match command {
-        Command::Init { dir } => init(dir.or(vault), json),
+        Command::Init { dir, layout } => {
+            init(dir.or(vault), layout.map(|it| [LayoutName::Plain, LayoutName::Agents][it as usize]), json)
+        }
+        Command::Agents(command) => agents::run(command, locate, session, json),
+        Command::Hook { client } => {
+            hook::run(vault, client);
+            Ok(())
+        }
         Command::Search(search) => {
             let recall = Recall {
                 query: [vec![search.query], search.more].concat().join(" "),
@@ -157,9 +178,14 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
     done.map(|()| true)
 }
 
-fn init(folder: Option<PathBuf>, json: bool) -> Result<()> {
+fn init(folder: Option<PathBuf>, layout: Option<LayoutName>, json: bool) -> Result<()> {
     let folder = folder.or_else(|| variable("ROOTNOTE_VAULT").map(PathBuf::from));
-    let initialised = git::init::init(folder.as_deref().unwrap_or(Path::new(".")), Places::from_environment()?)?;
+    let initialised = git::init::init(
+        folder.as_deref().unwrap_or(Path::new(".")),
+        Places::from_environment()?,
+        layout,
+        &Identity::of_this_process().mind,
+    )?;
     print(&initialised, json, render::initialised)
 }
 

@@ -284,6 +284,13 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
         None if own.is_empty() => out.line(PLAIN, "It needed no change."),
         None => out.line(PLAIN, format_args!("Committed {own}, and nothing else.")),
     };
+    if let Some(mind) = &done.mind {
+        out.line(PLAIN, format_args!("It is laid out for agents. This machine's mind is the repository {mind}."));
+        out.line(
+            PLAIN,
+            format_args!("These folders are not indexed: {}.", crate::vault::layout::PRIVATE_FOLDERS.join(", ")),
+        );
+    }
     if done.default_vault == done.vault {
         out.line(PLAIN, "It is the default vault. Try: rootnote search \"a question\"");
     } else {

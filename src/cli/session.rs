@@ -1,5 +1,7 @@
 //! Runs operations for the person at the terminal: fetches the model if needed, and shows progress.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::progress::Meter;
@@ -10,8 +12,9 @@ use crate::error::Result;
 use crate::ops::{Caller, Entry, Operation, Patience, Request, to_json, typed};
 use crate::vault::Vault;
 
+#[derive(Clone)]
 pub struct Session {
-    client: Client,
+    client: Arc<Client>,
     json: bool,
     patience: Patience,
     calls_tools: bool,
@@ -22,7 +25,7 @@ impl Session {
     pub fn new(vault: Vault, json: bool, cached: bool) -> Self {
         let patience = if cached { Patience::Cached } else { Patience::Person };
         Self {
-            client: Client::with_daemon(vault, Lifetime::Brief),
+            client: Arc::new(Client::with_daemon(vault, Lifetime::Brief)),
             json,
             patience,
             calls_tools: false,
@@ -32,7 +35,7 @@ impl Session {
 
     /// For a vault that lasts no longer than this process, which therefore runs the engine.
     pub fn for_scratch(vault: Vault) -> Self {
-        Self { client: Client::new(vault.clone(), Lifetime::Brief), ..Self::new(vault, false, false) }
+        Self { client: Arc::new(Client::new(vault.clone(), Lifetime::Brief)), ..Self::new(vault, false, false) }
     }
 
     pub fn for_tools(self) -> Self {

@@ -127,6 +127,9 @@ fn assignments(given: &[String]) -> Result<Map<String, Value>> {
 pub fn written(out: &mut Text, written: &Written) {
     match (&written.change, &written.diff) {
         (_, Some(lines)) if !lines.is_empty() => diff(out, lines),
+        (None, _) if let Some(id) = &written.proposal => {
+            out.add(PATH, &written.path).add(PLAIN, "  proposal ").line(HEADING, id);
+        }
         (None, _) => {
             out.add(PATH, &written.path).line(PLAIN, "  no change to its text");
         }

@@ -10,7 +10,8 @@ use serde::Serialize;
 use super::command::{FALLBACK_EMAIL, FALLBACK_NAME, Git};
 use crate::error::{IoContext, Result};
 use crate::note::names;
-use crate::vault::settings::{self, MachineSettings};
+use crate::vault::layout::{self, Layout, LayoutName, MINDS, PRIVATE_FOLDERS, Ring};
+use crate::vault::settings::{self, MachineSettings, VaultSettings};
 use crate::vault::{FileKind, Found, Places, Scanner, Vault};
 
 /// These change with every click in Obsidian, hold plugins' keys, or were thrown away.
@@ -27,12 +28,16 @@ pub struct Initialised {
     pub attachments: usize,
     /// rootnote's own files in the commit.
     pub own_files: Vec<String>,
+    /// In the layout for agents, the folder of this machine's mind.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mind: Option<String>,
     /// Why the commit could not be made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_committed: Option<String>,
 }
 
-pub fn init(folder: &Path, places: Places) -> Result<Initialised> {
+/// Without a `layout`, the vault keeps the one it has. In that for agents, `mind` gets its repository.
+pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &str) -> Result<Initialised> {
     fs::create_dir_all(folder).cannot("create", folder)?;
     let vault = Vault::open(folder, places)?;
     let root = vault.root();
@@ -44,26 +49,48 @@ pub fn init(folder: &Path, places: Places) -> Result<Initialised> {
     let created_repository = !is_in_repository(root)?;
     let mut content = Vec::new();
     let mut own_files = Vec::new();
-    if created_repository {
-        Git::new(root, &["init", "--quiet"]).run(&[])?;
-        let found = Scanner::new(&vault)?.scan("", &mut |_| {})?;
-        let nested = nested_repositories(&found);
-        ignore(root, IGNORED.iter().map(|&it| it.to_owned()).chain(nested.iter().map(|it| folder_pattern(it))))?;
-        let is_ours = |file: &&Found| !names::ancestors(&file.path).any(|folder| nested.contains(&folder));
-        let is_content = |file: &&Found| !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_));
-        content.extend(found.iter().filter(is_ours).filter(is_content).map(|file| file.path.clone()));
-        own_files.push(".gitignore".to_owned());
-    } else if root.join(".gitignore").symlink_metadata().is_err() {
-        ignore(root, IGNORED.iter().map(|&it| it.to_owned()))?;
-        own_files.push(".gitignore".to_owned());
-    }
     let settings_file = root.join(settings::VAULT_FILE);
     let has_settings = settings_file.symlink_metadata().is_ok();
     if !has_settings {
         let write = |()| File::create_new(&settings_file)?.write_all(settings::VAULT_TEMPLATE.as_bytes());
         fs::create_dir_all(root.join(settings::VAULT_FOLDER)).and_then(write).cannot("write", &settings_file)?;
     }
-    if created_repository || !has_settings {
+    let is_newly_laid_out = layout.is_some_and(|it| VaultSettings::load(root).is_ok_and(|old| old.layout != it));
+    if let Some(layout) = layout.filter(|_| is_newly_laid_out) {
+        VaultSettings::record_layout(root, layout)?;
+    }
+    let has_ignore_file = root.join(".gitignore").symlink_metadata().is_ok();
+    let settings = VaultSettings::load(root)?;
+    let mind = (settings.layout == LayoutName::Agents)
+        .then(|| lay_out(root, &settings, &layout::mind_name(mind)))
+        .transpose()?;
+    if is_newly_laid_out && mind.is_some() {
+        // Each mind is a repository of its own.
+        ignore(
+            root,
+            PRIVATE_FOLDERS.into_iter().filter(|it| !it.starts_with(MINDS)).chain([MINDS]).map(folder_pattern),
+        )?;
+    }
+    if created_repository {
+        Git::new(root, &["init", "--quiet"]).run(&[])?;
+        let found = Scanner::new(&vault)?.scan("", &mut |_| {})?;
+        let nested = nested_repositories(&found);
+        ignore(
+            root,
+            IGNORED
+                .iter()
+                .map(|&it| it.to_owned())
+                .chain(nested.iter().filter(|it| Some(**it) != mind.as_deref()).map(|it| folder_pattern(it))),
+        )?;
+        let is_ours = |file: &&Found| !names::ancestors(&file.path).any(|folder| nested.contains(&folder));
+        let is_content = |file: &&Found| !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_));
+        content.extend(found.iter().filter(is_ours).filter(is_content).map(|file| file.path.clone()));
+        own_files.push(".gitignore".to_owned());
+    } else if !has_ignore_file || (is_newly_laid_out && mind.is_some()) {
+        ignore(root, IGNORED.iter().filter(|_| !has_ignore_file).map(|&it| it.to_owned()))?;
+        own_files.push(".gitignore".to_owned());
+    }
+    if created_repository || !has_settings || is_newly_laid_out {
         own_files.push(settings::VAULT_FILE.to_owned());
     }
 
@@ -76,8 +103,37 @@ pub fn init(folder: &Path, places: Places) -> Result<Initialised> {
         notes,
         attachments: content.len() - notes,
         own_files,
+        mind,
         not_committed,
     })
+}
+
+/// Creates the rings' folders and the mind's repository, and gives that one's folder.
+fn lay_out(root: &Path, settings: &VaultSettings, mind: &str) -> Result<String> {
+    let (layout, own) = (Layout::new(settings.layout, &settings.rings), names::join(MINDS, mind));
+    let rings = [Ring::Rules, Ring::Guidance, Ring::Behaviours, Ring::Tasks, Ring::Memories, Ring::Logs];
+    for folder in rings.into_iter().flat_map(|ring| layout.folders(ring, mind)).chain(PRIVATE_FOLDERS.map(Into::into)) {
+        create_inside(root, &folder)?;
+    }
+    ensure_repository(root, &own).map(|()| own)
+}
+
+/// Makes the vault's `folder` a repository, unless it is one.
+pub fn ensure_repository(root: &Path, folder: &str) -> Result<()> {
+    if create_inside(root, folder)? && !root.join(folder).join(".git").exists() {
+        Git::new(&root.join(folder), &["init", "--quiet"]).run(&[])?;
+    }
+    Ok(())
+}
+
+/// Gives `false` for a folder in a dot-folder or behind a symbolic link, where a vault's content must lead nothing.
+fn create_inside(root: &Path, folder: &str) -> Result<bool> {
+    let is_foreign = |it: &str| root.join(it).is_symlink() || names::file_name(it).starts_with('.');
+    let is_inside = !names::ancestors(folder).chain([folder]).any(is_foreign);
+    is_inside
+        .then(|| fs::create_dir_all(root.join(folder)).cannot("create", &root.join(folder)))
+        .transpose()
+        .map(|_| is_inside)
 }
 
 /// A repository that ignores the folder would keep no history of it, and so does not count.

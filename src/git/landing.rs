@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Oid, Signature};
 
+use super::arrival::{MADE_HERE, TAKEN_IN};
 use super::command::{FALLBACK_EMAIL, FALLBACK_NAME};
 use super::message::{Message, one_line};
 use super::repo::{Blob, Repo};
@@ -30,6 +31,8 @@ pub struct Landing<'a> {
     pub branch: String,
     /// Where the branch was when the locks were taken.
     pub head: Option<Oid>,
+    /// Whether the commits that land come from elsewhere.
+    pub is_incoming: bool,
     stage: Stage,
     // Git's lock goes first, or the next rootnote would take it for one left by a crash.
     index_lock: IndexLock,
@@ -51,6 +54,7 @@ impl Repo {
             repo: self,
             head: self.tip(&branch)?,
             branch,
+            is_incoming: false,
             stage: Stage::open(self, &index_lock)?,
             index_lock,
             _own_lock: own_lock,
@@ -228,7 +232,8 @@ impl Landing<'_> {
             .and_then(|mut it| it.write_all(tip.to_string().as_bytes()))
             .cannot("write", &target)?;
         system::crash_point("prepared");
-        let log = format!("rootnote: {}", self.repo.message(tip)?.0.subject);
+        let log =
+            format!("{}{}", if self.is_incoming { TAKEN_IN } else { MADE_HERE }, self.repo.message(tip)?.0.subject);
         match self.head {
             Some(head) if head == tip => {}
             Some(head) => drop(git.reference_matching(&self.branch, tip, true, head, &log)?),

@@ -242,12 +242,12 @@ impl Ledger {
         })
     }
 
-    /// Who last wrote that section of the note at `path`, as far as the trailers tell.
-    pub fn writer<'a>(&'a self, path: &'a str, section: &str) -> Option<&'a str> {
-        let wrote = |entry: &Entry| match entry.deed {
-            Deed::Write if entry.sections.is_empty() => section == sections::TOP,
-            Deed::Write => entry.sections.iter().any(|it| **it == *section),
-            deed => deed == Deed::Create,
+    /// Who last wrote that section of the note at `path`, or any. Another tool's commit counts for all of them.
+    pub fn writer<'a>(&'a self, path: &'a str, section: Option<&str>) -> Option<&'a str> {
+        let wrote = |entry: &Entry| match (entry.deed, section) {
+            (Deed::Write, Some(section)) if entry.sections.is_empty() => section == sections::TOP,
+            (Deed::Write, Some(section)) => entry.sections.iter().any(|it| **it == *section),
+            (deed, _) => matches!(deed, Deed::Create | Deed::Write | Deed::Save),
         };
         let (at, _) = self.of_note(path).find(|&(at, _)| wrote(&self.entries[at]) && self.reverter(at).is_none())?;
         Some(&self.entries[at].actor)

@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::path::Path;
+use std::sync::Arc;
 
 use heed::byteorder::BE;
 use heed::types::{Bytes, Str, U32, U64, Unit};
@@ -17,7 +18,7 @@ use crate::note::provenance::{self, Provenance};
 use crate::note::resolve::{self, Files, KeyKind, Resolved};
 use crate::note::sections::Qualifier;
 use crate::note::{App, LinkStyle, Note, Passage, Section, Version, Warning, names, sections};
-use crate::vault::{FileKind, Stamp};
+use crate::vault::{FileKind, Scope, Stamp};
 
 /// A small number that stands for a path until the file is removed.
 pub type FileId = u32;
@@ -202,7 +203,7 @@ impl Catalog {
     pub fn view(&self) -> Result<CatalogView<'_>> {
         let txn = self.store.env.read_txn()?;
         let app = self.counters.remap_data_type::<Postcard<App>>().get(&txn, APP)?.unwrap_or_default();
-        Ok(CatalogView { tables: self, txn, app, failure: RefCell::new(None) })
+        Ok(CatalogView { tables: self, txn, app, scope: Arc::default(), failure: RefCell::new(None) })
     }
 
     pub(super) fn used_bytes(&self) -> Result<u64> {
@@ -228,6 +229,8 @@ pub struct CatalogView<'a> {
     txn: RoTxn<'a, WithoutTls>,
     /// The one that the notes were read for.
     pub app: App,
+    /// Whatever lies outside it is not there.
+    pub(super) scope: Arc<Scope>,
     /// Resolving is pure and cannot fail, so a failed look-up waits here until it returns.
     failure: RefCell<Option<Error>>,
 }
@@ -238,11 +241,19 @@ impl CatalogView<'_> {
     }
 
     pub fn files(&self) -> Result<Vec<(FileId, FileRecord)>> {
-        Ok(self.tables.files.iter(&self.txn)?.collect::<heed::Result<_>>()?)
+        let mut files: Vec<(FileId, FileRecord)> = self.tables.files.iter(&self.txn)?.collect::<heed::Result<_>>()?;
+        files.retain(|it| self.scope.contains(&it.1.path));
+        Ok(files)
     }
 
     pub fn notes(&self) -> Result<Vec<(FileId, NoteRecord)>> {
-        Ok(self.tables.notes.iter(&self.txn)?.collect::<heed::Result<_>>()?)
+        let mut notes: Vec<(FileId, NoteRecord)> = self.tables.notes.iter(&self.txn)?.collect::<heed::Result<_>>()?;
+        notes.retain(|it| self.shows(it.0));
+        Ok(notes)
+    }
+
+    pub fn shows(&self, id: FileId) -> bool {
+        !self.scope.is_restricted() || self.path(id).is_ok_and(|path| self.scope.contains(path))
     }
 
     pub fn file(&self, id: FileId) -> Result<FileRecord> {
@@ -283,7 +294,8 @@ impl CatalogView<'_> {
 
     /// The notes that are filed under `key`, by id.
     pub fn filed(&self, filing: Filing, key: &str) -> Result<Vec<FileId>> {
-        self.tables.mentions.prefix_iter(&self.txn, &hash(key, filing as u64))?.map(|entry| id_in(entry?.0)).collect()
+        let ids = self.tables.mentions.prefix_iter(&self.txn, &hash(key, filing as u64))?.map(|entry| id_in(entry?.0));
+        ids.filter(|id| id.as_ref().map_or(true, |&id| self.shows(id))).collect()
     }
 
     pub fn has_any(&self, filing: Filing) -> Result<bool> {
@@ -300,20 +312,45 @@ impl CatalogView<'_> {
 
     /// The file at exactly this path.
     pub fn at(&self, path: &str) -> Result<Option<FileRef<'_>>> {
-        let found = (&self).with(KeyKind::Path, &resolve::path_key(path)).into_iter().find(|it| it.path == path);
+        let found = Visible(self).with(KeyKind::Path, &resolve::path_key(path)).into_iter().find(|it| it.path == path);
         self.failure.take().map_or(Ok(found), Err)
     }
 
     /// The folders that are repositories, in order. The vault's own is the empty one.
     pub fn repositories(&self) -> Result<Vec<&str>> {
         let mut folders: Vec<_> = self.look_up(REPOSITORY).iter().map(|it| names::folder(it.path)).collect();
+        folders.retain(|it| self.scope.reaches_into(it));
         folders.sort_unstable();
         self.failure.take().map_or(Ok(folders), Err)
     }
 
+    /// Where a link leads, unless that is nowhere or out of scope.
     pub fn resolve(&self, target: &str, style: LinkStyle, source: &str) -> Result<Option<Resolved<FileRef<'_>>>> {
-        let resolved = resolve::resolve(&self, target, style, source);
+        self.follow(target, style, source).map(Option::flatten)
+    }
+
+    /// Like [`Self::resolve`], but a link that leads out of scope gives the outer `None`: it is not there either.
+    pub(super) fn follow(
+        &self,
+        target: &str,
+        style: LinkStyle,
+        source: &str,
+    ) -> Result<Option<Option<Resolved<FileRef<'_>>>>> {
+        let mut resolved = resolve::resolve(&self, target, style, source);
+        resolved.iter_mut().for_each(|it| it.rivals.retain(|rival| self.scope.contains(rival.path)));
+        let shown = Some(resolved).filter(|it| it.as_ref().is_none_or(|it| self.scope.contains(it.file.path)));
+        self.failure.take().map_or(Ok(shown), Err)
+    }
+
+    /// What a caller means by `name`. Unlike a link, it is resolved as if there were nothing out of scope.
+    pub fn resolve_name(&self, name: &str) -> Result<Option<Resolved<FileRef<'_>>>> {
+        let resolved = resolve::resolve(&Visible(self), name, LinkStyle::Wiki, "");
         self.failure.take().map_or(Ok(resolved), Err)
+    }
+
+    /// The files that have this file name.
+    pub fn named(&self, name: &str) -> Vec<FileRef<'_>> {
+        Visible(self).with(KeyKind::Name, &names::fold(name))
     }
 
     fn look_up(&self, hash: [u8; 8]) -> Vec<FileRef<'_>> {
@@ -330,6 +367,21 @@ impl CatalogView<'_> {
     }
 }
 
+struct Visible<'a, 'txn>(&'a CatalogView<'txn>);
+
+impl<'a> Files for Visible<'a, '_> {
+    type File = FileRef<'a>;
+
+    fn app(&self) -> App {
+        self.0.app
+    }
+
+    fn with(&self, kind: KeyKind, key: &str) -> Vec<FileRef<'a>> {
+        self.0.with(kind, key).into_iter().filter(|it| self.0.scope.contains(it.path)).collect()
+    }
+}
+
+/// All files, in scope or not, since a link has to lead to the right one in the person's editor.
 impl<'a> Files for &'a CatalogView<'_> {
     type File = FileRef<'a>;
 

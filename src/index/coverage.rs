@@ -14,13 +14,19 @@ pub struct Coverage {
 
 impl Coverage {
     pub fn of(text: &TextView, vectors: &Vectors) -> Result<Self> {
-        let mut coverage = Self { passages: text.passages, ..Self::default() };
+        Self::among(text, vectors, text.passages, |_| true)
+    }
+
+    /// Of the notes that `counts` accepts, which have this many `passages`.
+    pub fn among(text: &TextView, vectors: &Vectors, passages: usize, counts: impl Fn(FileId) -> bool) -> Result<Self> {
+        let mut coverage = Self { passages, ..Self::default() };
         for (part, placement) in text.parts.iter().zip(vectors.read(|view| view.placements(text))?) {
+            let runs = || part.live_runs().filter(|it| counts(it.1.id));
             if placement.missing > 0 {
-                coverage.missing += part.live_runs().map(|(at, _)| placement.runs[at].1 as usize).sum::<usize>();
+                coverage.missing += runs().map(|(at, _)| placement.runs[at].1 as usize).sum::<usize>();
             }
             if placement.failed > 0 {
-                let live = part.live_runs().flat_map(|(_, run)| placement.slots_of(&run.passages));
+                let live = runs().flat_map(|(_, run)| placement.slots_of(&run.passages));
                 coverage.failed += live.filter(|&&slot| slot == Placement::FAILED).count();
             }
         }

@@ -20,9 +20,10 @@ impl CatalogView<'_> {
     /// The note's links in file order, each resolved as it is reached.
     pub fn outgoing(&self, id: FileId) -> Result<impl Iterator<Item = Result<Outgoing<'_>>>> {
         let source = self.path(id)?;
-        let follow =
-            move |link: LinkRecord| Ok(Outgoing { resolved: self.resolve(&link.target, link.style, source)?, link });
-        Ok(self.links(id)?.into_iter().map(follow))
+        let follow = move |link: LinkRecord| {
+            Ok(self.follow(&link.target, link.style, source)?.map(|resolved| Outgoing { resolved, link }))
+        };
+        Ok(self.links(id)?.into_iter().map(follow).filter_map(Result::transpose))
     }
 
     /// The first link in the note `source` that leads to `target`.

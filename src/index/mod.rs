@@ -12,6 +12,7 @@ mod lmdb;
 mod planter;
 mod relations;
 mod seal;
+mod snapshot;
 mod spaces;
 pub mod text;
 mod vectors;
@@ -29,19 +30,20 @@ use serde::{Deserialize, Serialize};
 
 pub use self::backlog::Backlog;
 use self::catalog::Catalog;
-pub use self::catalog::{CatalogView, FileId, FileRef, Filing, Outline, entity_key};
+pub use self::catalog::{CatalogView, FileId, FileRef, Filing, NoteRecord, Outline, entity_key};
 pub use self::corrections::Corrections;
 pub use self::coverage::Coverage;
 pub use self::graph::{Graph, Outgoing, Step};
 use self::lmdb::Access;
 pub use self::relations::{Relation, Value};
+use self::snapshot::Published;
+pub use self::snapshot::Snapshot;
 pub use self::spaces::{Space, Spaces};
 use self::text::{TextIndex, TextView};
 pub use self::vectors::{Placement, VectorView, Vectors, inner_product, keys_of};
 use self::watcher::Watcher;
 use self::writer::Writer;
 use crate::error::{ErrorKind, IoContext, Result};
-use crate::note::Content;
 use crate::vault::{Stamp, Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
@@ -92,19 +94,6 @@ pub struct Index {
 }
 
 type Keywords = (Catalog, TextIndex, TextView, Writer);
-
-struct Published {
-    text: TextView,
-    graph: Mutex<Option<Arc<Graph>>>,
-    corrections: Mutex<Option<Arc<Corrections>>>,
-}
-
-/// One consistent state of the index. It costs a read transaction, so keep it for one request only.
-pub struct Snapshot<'a> {
-    pub vault: &'a Vault,
-    pub catalog: CatalogView<'a>,
-    published: Arc<Published>,
-}
 
 impl Index {
     /// Opens the vault's index, or starts an empty one in place of one that cannot be trusted.
@@ -238,7 +227,7 @@ impl Index {
 
     pub fn snapshot(&self) -> Result<Snapshot<'_>> {
         let published = self.published.read();
-        Ok(Snapshot { vault: &self.vault, catalog: self.catalog.view()?, published: Arc::clone(&published) })
+        Ok(Snapshot::new(&self.vault, self.catalog.view()?, Arc::clone(&published)))
     }
 
     /// The progress of the refresh that is running, if one is.
@@ -246,39 +235,6 @@ impl Index {
         let (done, total) = (self.notes_read.load(Ordering::Relaxed), self.notes_to_read.load(Ordering::Relaxed));
         (total > 0).then_some(Progress { stage: Stage::Indexing, done: done.min(total), total })
     }
-}
-
-impl Published {
-    fn new(text: TextView) -> Arc<Self> {
-        Arc::new(Self { text, graph: Mutex::default(), corrections: Mutex::default() })
-    }
-}
-
-impl Snapshot<'_> {
-    pub fn text(&self) -> &TextView {
-        &self.published.text
-    }
-
-    /// The note or canvas at `path` as it is now.
-    pub fn content(&self, path: &str) -> Result<Content> {
-        Ok(Content::of(path, self.vault.read(path)?))
-    }
-
-    /// Every link resolved.
-    pub fn graph(&self) -> Result<Arc<Graph>> {
-        until_the_next_change(&self.published.graph, || Graph::of(&self.catalog))
-    }
-
-    pub fn corrections(&self) -> Result<Arc<Corrections>> {
-        until_the_next_change(&self.published.corrections, || Corrections::of(&self.catalog, self.text()))
-    }
-}
-
-/// Works a value out on first use, and keeps it with this state of the index.
-fn until_the_next_change<T>(slot: &Mutex<Option<Arc<T>>>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-    let mut slot = slot.lock();
-    let value = slot.take().map_or_else(|| make().map(Arc::new), Ok)?;
-    Ok(Arc::clone(slot.insert(value)))
 }
 
 fn keyword_folder(vault: &Vault) -> PathBuf {

@@ -95,10 +95,13 @@ impl CatalogView<'_> {
 
     fn written_in(&self, id: FileId) -> Result<Vec<Relation<'_>>> {
         let mut links = self.links(id)?;
-        links.retain(|it| it.relation().is_some());
+        let holder = self.file_ref(id)?;
+        let is_shown = |it: &LinkRecord| {
+            !self.scope.is_restricted() || !matches!(self.follow(&it.target, it.style, holder.path), Ok(None))
+        };
+        links.retain(|it| it.relation().is_some() && is_shown(it));
         let note = if links.is_empty() { None } else { self.note(id)? };
         let Some(note) = note.filter(|it| !it.is_archived) else { return Ok(Vec::new()) };
-        let holder = self.file_ref(id)?;
         let value = |link: &LinkRecord| self.value(&link.target, link.style, holder.path);
         let Some(name) = note.relation else {
             let of_field = |link: &LinkRecord| {

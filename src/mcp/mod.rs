@@ -35,7 +35,8 @@ const HOW_TO_WRITE: &str = " Write back what you learn that will matter again, s
     `append` it with its `source` to the note where it belongs, or else `create_note`. Correct what is wrong with `edit`; \
     where a fact has changed, create a note whose `supersedes` field names the old one. \
     Every write takes a short `reason`, the `version` that you read, and `dry_run` to see the diff. Each is one Git commit \
-    under your name, which `revert` undoes. Never store a credential.";
+    under your name, which `revert` undoes. Never store a credential. A write to the rules or guidance becomes a \
+    `proposal` for the person.";
 
 /// Serves until stdin closes. A vault that cannot be found is each call's refusal, where the agent will see it.
 pub fn serve(vault: Option<PathBuf>, is_read_only: bool, offers_sync: bool) -> Result<()> {

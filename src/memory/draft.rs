@@ -38,8 +38,12 @@ impl<'a> Draft<'a> {
         let is_free = |path: &String| {
             !self.snapshot.vault.root().join(path).exists() && self.files.iter().all(|it| it.path != *path)
         };
-        let path =
-            paths::for_new_note(self.snapshot.vault, &(1..).map(numbered).find(is_free).unwrap_or_default(), None)?;
+        let path = paths::for_new_note(
+            self.snapshot.vault,
+            &self.snapshot.scope,
+            &(1..).map(numbered).find(is_free).unwrap_or_default(),
+            None,
+        )?;
         let body = edit::with_line_ends(body.trim(), "\n");
         let text = if body.is_empty() { format!("# {title}\n") } else { format!("# {title}\n\n{body}\n") };
         self.files.push(FileEdit::in_place(&path, None, Some(text)));

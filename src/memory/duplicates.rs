@@ -117,11 +117,13 @@ fn obstacle(
     (file, old): (FileRef<'_>, &Note<'_>),
     (path, new): (&str, &Note<'_>),
 ) -> Result<Option<String>> {
+    let layout = &knowledge.snapshot.scope.layout;
     let why = match difference(old, new) {
         Some(difference) => return Ok(Some(difference)),
         None if knowledge.snapshot.corrections()?.is_superseded(file.id) => "it has been superseded",
         None if old.fields.provenance().validity.has_ended(knowledge.today) => "it has expired",
         None if !knowledge.share_a_repository(file.path, path) => "it is in another repository",
+        None if layout.ring(file.path) != layout.ring(path) => "it is in another ring",
         None if !knowledge.biography(file)?.is_agents => "it is the person's own note",
         None => return Ok(None),
     };

@@ -3,14 +3,18 @@
 //! Nothing here writes to the vault. It drafts changes, which an operation hands to the one write path.
 
 mod biography;
+pub mod context;
 mod draft;
 pub mod dream;
 pub mod duplicates;
 mod heat;
+mod instructions;
 mod proposals;
 pub mod relating;
 mod remedies;
 pub mod rules;
+pub mod sessions;
+mod stored;
 pub mod suggestions;
 mod tiers;
 mod usage;
@@ -19,8 +23,11 @@ use jiff::civil::Date;
 
 pub use self::biography::Biography;
 pub use self::draft::Draft;
+use self::instructions::Approvals;
+pub use self::instructions::{Instruction, Instructions};
 pub use self::proposals::{Proposal, Queue};
 pub use self::remedies::{Answer, Card, Remedy};
+use self::sessions::Sessions;
 pub use self::tiers::{Shape, Tier};
 pub use self::usage::Usage;
 use crate::error::Result;
@@ -34,6 +41,8 @@ use crate::vault::settings::MemorySettings;
 pub struct Memory {
     pub usage: Usage,
     pub queue: Queue,
+    pub approvals: Approvals,
+    pub sessions: Sessions,
 }
 
 impl Memory {
@@ -43,6 +52,8 @@ impl Memory {
         Self {
             usage: Usage::new(folder.join("usage.jsonl"), may_store),
             queue: Queue::new(folder.join("proposals.json"), may_store),
+            approvals: Approvals::new(folder.join("rules.json"), may_store),
+            sessions: Sessions::new(folder.join("sessions"), may_store),
         }
     }
 }
@@ -52,16 +63,16 @@ pub struct Knowledge<'a> {
     pub snapshot: &'a Snapshot<'a>,
     pub repos: &'a Repos,
     pub memory: &'a Memory,
-    pub settings: MemorySettings,
+    pub settings: &'a MemorySettings,
     pub today: Date,
 }
 
 impl<'a> Knowledge<'a> {
     /// The notes that are not archived, by path.
     pub fn notes(&self) -> Result<Vec<FileRef<'a>>> {
-        let live = self.snapshot.text().live_runs().filter(|run| !run.archived);
+        let live = self.snapshot.runs().filter(|run| !run.archived);
         let mut notes = live.map(|run| self.snapshot.catalog.file_ref(run.id)).collect::<Result<Vec<_>>>()?;
-        notes.retain(|it| names::is_note(it.path));
+        notes.retain(|it| names::is_note(it.path) && self.snapshot.scope.lists(it.path));
         notes.sort_unstable();
         Ok(notes)
     }
@@ -70,6 +81,19 @@ impl<'a> Knowledge<'a> {
     pub fn standing(&self, path: &str) -> Result<Option<FileRef<'a>>> {
         let Some(file) = self.snapshot.catalog.at(path)?.filter(|_| names::is_note(path)) else { return Ok(None) };
         Ok(self.snapshot.catalog.note(file.id)?.filter(|it| !it.is_archived).map(|_| file))
+    }
+
+    /// Where a new note of this kind goes that belongs with the note at `path`: in its repository, and in scope.
+    fn folder_beside(&self, path: &str, kind: &str) -> Result<String> {
+        let (scope, top) = (&self.snapshot.scope, self.repos.owner(path)?.place.folder.clone());
+        let fits = |folder: &String| {
+            let note = names::join(folder, "note.md");
+            scope.contains(&note) && self.share_a_repository(path, &note)
+        };
+        Ok([scope.folder_for(kind), names::join(&top, kind)]
+            .into_iter()
+            .find(fits)
+            .unwrap_or_else(|| names::join(names::folder(path), kind)))
     }
 
     /// Upkeep never takes a name or a text from one repository into another.

@@ -1,19 +1,17 @@
 //! The one queue of upkeep that awaits a judgement. Its file is a stored format.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Knowledge, Remedy};
-use crate::error::{Error, IoContext, Result};
+use super::{Knowledge, Remedy, stored};
+use crate::error::Result;
 use crate::index::FileRef;
 use crate::vault::settings;
 
-const FORMAT: u32 = 1;
 /// Of one kind. More come once these are answered.
 const MOST_WAITING: usize = 50;
 
@@ -31,7 +29,6 @@ pub struct Proposal {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 struct Stored {
-    format: u32,
     waiting: Vec<Proposal>,
     /// The subjects that have been answered.
     settled: BTreeSet<String>,
@@ -70,24 +67,28 @@ impl Queue {
         let mut stored = before.clone();
         let outcome = change(&mut stored)?;
         if stored != before && self.may_store && !is_dry_run {
-            let text =
-                serde_json::to_string(&Stored { format: FORMAT, ..stored }).expect("the queue has only string keys");
-            settings::save(&self.file, &text)?;
+            settings::save(&self.file, &stored::to_text(&stored))?;
         }
         Ok(outcome)
     }
 
     fn load(&self) -> Result<Stored> {
-        let text = match std::fs::read_to_string(&self.file) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(Stored::default()),
-            read => read.cannot("read", &self.file)?,
-        };
-        let refusal = |cause: &dyn std::fmt::Display| {
-            let message = format!("{} cannot be read: {cause}", self.file.display());
-            Error::refused(message, "Upgrade rootnote; or delete that file, which forgets the answers so far")
-        };
-        let stored: Stored = serde_json::from_str(&text).map_err(|cause| refusal(&cause))?;
-        if stored.format > FORMAT { Err(refusal(&format_args!("it has format {}", stored.format))) } else { Ok(stored) }
+        stored::load(&self.file)
+    }
+}
+
+impl Proposal {
+    /// Its question is about the notes with these `names`. It lapses with any of the `versions`.
+    pub fn new(remedy: Remedy, evidence: String, mut names: Vec<String>, versions: Vec<(String, String)>) -> Self {
+        // A proposal that lapses by its remedy still has notes, which tell who may see it.
+        let notes =
+            if versions.is_empty() { names.iter().map(|it| (it.clone(), String::new())).collect() } else { versions };
+        names.extend(remedy.particulars());
+        names.sort_unstable();
+        let subject = format!("{:016x}", xxh3_64(format!("{}\0{}", remedy.kind(), names.join("\0")).as_bytes()));
+        let versions: String = notes.iter().flat_map(|it| [it.0.as_str(), it.1.as_str()]).collect();
+        let id = format!("{:08x}", xxh3_64((subject.clone() + &versions).as_bytes()) >> 32);
+        Self { id, subject, remedy, evidence, notes }
     }
 }
 
@@ -95,24 +96,20 @@ impl Knowledge<'_> {
     /// A proposal that lapses once one of `notes` changes. The question is about the first `named` of them.
     pub fn proposal(&self, remedy: Remedy, evidence: String, notes: &[FileRef<'_>], named: usize) -> Result<Proposal> {
         let births = self.biographies(&notes[..named])?.into_iter().zip(notes);
-        let mut names: Vec<_> =
-            births.map(|(it, file)| it.birth.map_or_else(|| file.path.into(), |it| it.path)).collect();
-        names.extend(remedy.particulars());
-        names.sort_unstable();
+        let names: Vec<_> = births.map(|(it, file)| it.birth.map_or_else(|| file.path.into(), |it| it.path)).collect();
         let versioned =
             |file: &FileRef<'_>| Ok((file.path.into(), self.snapshot.catalog.file(file.id)?.version.to_string()));
         let mut notes = notes.iter().map(versioned).collect::<Result<Vec<(String, String)>>>()?;
         let mut seen = BTreeSet::new();
         notes.retain(|it| seen.insert(it.0.clone()));
-        let subject = format!("{:016x}", xxh3_64(format!("{}\0{}", remedy.kind(), names.join("\0")).as_bytes()));
-        let versions: String = notes.iter().flat_map(|it| [it.0.as_str(), it.1.as_str()]).collect();
-        let id = format!("{:08x}", xxh3_64((subject.clone() + &versions).as_bytes()) >> 32);
-        Ok(Proposal { id, subject, remedy, evidence, notes })
+        Ok(Proposal::new(remedy, evidence, names, notes))
     }
 
     /// What awaits an answer, oldest first.
     pub fn waiting(&self) -> Result<Vec<Proposal>> {
-        self.memory.queue.change(false, |stored| self.drop_lapsed(stored).map(|()| stored.waiting.clone()))
+        self.memory.queue.change(false, |stored| {
+            self.drop_lapsed(stored).map(|()| stored.waiting.iter().filter(|it| self.may_see(it)).cloned().collect())
+        })
     }
 
     /// Queues those that have not been answered and can be carried out, and gives them as they are in the queue.
@@ -139,6 +136,11 @@ impl Knowledge<'_> {
         })
     }
 
+    fn may_see(&self, proposal: &Proposal) -> bool {
+        proposal.notes.iter().all(|it| self.snapshot.scope.contains(&it.0))
+    }
+
+    /// Leaves those alone that this caller cannot judge.
     fn drop_lapsed(&self, stored: &mut Stored) -> Result<()> {
         let catalog = &self.snapshot.catalog;
         let mut standing = Vec::new();
@@ -150,9 +152,12 @@ impl Knowledge<'_> {
                     .transpose()?
                     .is_some_and(|it| it.version.to_string() == *version))
             };
-            let are_as_they_were = proposal.notes.iter().map(is_as_it_was).collect::<Result<Vec<_>>>()?;
+            let are_as_they_were =
+                proposal.notes.iter().filter(|it| !it.1.is_empty()).map(is_as_it_was).collect::<Result<Vec<_>>>()?;
             standing.extend(
-                (!are_as_they_were.contains(&false) && !proposal.remedy.is_disproved(self)).then_some(proposal),
+                (!self.may_see(&proposal)
+                    || (!are_as_they_were.contains(&false) && !proposal.remedy.is_disproved(self)))
+                .then_some(proposal),
             );
         }
         stored.waiting = standing;
@@ -165,12 +170,14 @@ mod tests {
     use super::*;
 
     /// Format 1, as it is in users' state folders.
-    const STORED: &str = r#"{"format":1,"waiting":[{"id":"1a2b3c4d","subject":"00ff00ff00ff00ff","remedy":{"kind":"duplicate","note":"b.md","of":"a.md"},"evidence":"The same.","notes":[["b.md","0123456789"]]}],"settled":["0102030405060708"]}"#;
+    const STORED: &str = r#"{"format":1,"waiting":[{"id":"1a2b3c4d","subject":"00ff00ff00ff00ff","remedy":{"kind":"duplicate","note":"b.md","of":"a.md"},"evidence":"The same.","notes":[["b.md","0123456789"]]},{"id":"2b","subject":"11","remedy":{"kind":"write","files":[{"path":"r.md","from":null,"before":null,"after":"x"}],"reverts":[]},"evidence":"","notes":[["r.md",""]]},{"id":"3c","subject":"22","remedy":{"kind":"rule","note":"r.md","to":{"ring":"rules","text":"y"}},"evidence":"","notes":[["r.md",""]]}],"settled":["0102030405060708"]}"#;
 
     #[test]
     fn the_stored_format_reads_and_writes_as_it_did() {
-        let stored: Stored = serde_json::from_str(STORED).unwrap();
+        let scratch = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&scratch, STORED).unwrap();
+        let stored: Stored = stored::load(scratch.path()).unwrap();
         assert_eq!(stored.waiting[0].remedy, Remedy::Duplicate { note: "b.md".into(), of: "a.md".into() });
-        assert_eq!(serde_json::to_string(&stored).unwrap(), STORED);
+        assert_eq!(stored::to_text(&stored), STORED);
     }
 }

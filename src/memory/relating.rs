@@ -5,7 +5,6 @@ use jiff::civil::Date;
 use super::{Draft, Knowledge, rules};
 use crate::error::Result;
 use crate::index::{FileRef, Relation, Value};
-use crate::note::names;
 use crate::note::provenance::{Provenance, RELATION, Validity, relation_key};
 
 const FOLDER: &str = "relations";
@@ -41,7 +40,7 @@ pub fn record(knowledge: &Knowledge<'_>, draft: &mut Draft<'_>, new: &Relation<'
     };
     let known = knowledge.values(new.from, &new.name)?.into_iter().rfind(is_same);
     if known.is_none() {
-        rules::require_source(&knowledge.settings, new.provenance.sources.first().map(String::as_str))?;
+        rules::require_source(knowledge.settings, new.provenance.sources.first().map(String::as_str))?;
     }
     match known {
         Some(known) if known.has_own_note() => describe(draft, known.holder.path, new),
@@ -88,7 +87,7 @@ fn create_note(knowledge: &Knowledge<'_>, draft: &mut Draft<'_>, relation: &Rela
     };
     let object = relation.to.file().map_or_else(|| Ok(relation.to.name().into()), title_of)?;
     let title = format!("{} {} {object}", title_of(relation.from)?, relation.name.replace('_', " "));
-    let folder = names::join(&knowledge.repos.owner(relation.from.path)?.place.folder, FOLDER);
+    let folder = knowledge.folder_beside(relation.from.path, FOLDER)?;
     let path = draft.create(&folder, &crate::git::message::one_line(&title), "")?;
     draft.set(&path, "type", RELATION)?;
     draft.add_link(&path, "from", &Value::File(relation.from))?;

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Draft, Knowledge, duplicates, relating};
+use super::{Draft, Instruction, Knowledge, duplicates, relating, stored};
 use crate::error::{Error, Result};
 use crate::git::message::one_line;
 use crate::index::{FileRef, Value};
 use crate::note::provenance::{SUPERSEDES, relation_key};
-use crate::note::{Note, likeness, names};
-use crate::write::Change;
+use crate::note::{Note, Version, likeness, names};
+use crate::write::{Change, FileEdit};
 
 /// The field by which a card points back to its source.
 pub(super) const DISTILLED_FROM: &str = "distilled_from";
@@ -50,6 +50,16 @@ pub enum Remedy {
     Distill {
         note: String,
     },
+    /// An agent's own change, which touches a note that instructs agents.
+    Write {
+        files: Vec<FileEdit>,
+        reverts: Vec<(String, String)>,
+    },
+    /// What such a note has become by other hands than the person's. Accepting it changes no note.
+    Rule {
+        note: String,
+        to: Option<Instruction>,
+    },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,6 +89,8 @@ impl Remedy {
             Self::Conflict { .. } => "conflict",
             Self::Link { .. } => "link",
             Self::Distill { .. } => "distill",
+            Self::Write { .. } => "write",
+            Self::Rule { .. } => "rule",
         }
     }
 
@@ -93,21 +105,35 @@ impl Remedy {
 
     /// Any other answer only closes it.
     pub fn writes_on(&self, answer: Answer) -> bool {
-        answer == Answer::Accept || (answer == Answer::Reject && self.is_conflict())
+        (answer == Answer::Accept && !matches!(self, Self::Rule { .. }))
+            || (answer == Answer::Reject && self.is_conflict())
     }
 
     /// What the question is about, besides notes.
     pub(super) fn particulars(&self) -> Vec<String> {
         match self {
             Self::Conflict { relation, older, newer, .. } => vec![relation_key(relation), older.clone(), newer.clone()],
+            Self::Write { .. } | Self::Rule { .. } => vec![Version::of(stored::to_text(self).as_bytes()).to_string()],
             _ => Vec::new(),
         }
     }
 
     /// Whether its evidence has ceased to hold, though no note has changed.
     pub(super) fn is_disproved(&self, knowledge: &Knowledge<'_>) -> bool {
-        let Self::Unused { note } = self else { return false };
-        knowledge.memory.usage.totals().notes.get(note).is_some_and(|it| it.recalls + it.reads > 0)
+        let read = |path: &str| knowledge.snapshot.vault.read_if_present(path).ok().flatten();
+        match self {
+            Self::Unused { note } => {
+                knowledge.memory.usage.totals().notes.get(note).is_some_and(|it| it.recalls + it.reads > 0)
+            }
+            Self::Write { files, .. } => files
+                .iter()
+                .any(|it| read(it.old_path()) != it.before || (it.from.is_some() && read(&it.path).is_some())),
+            Self::Rule { note, to } => {
+                knowledge.instruction(note).is_ok_and(|now| now != *to)
+                    || knowledge.memory.approvals.approved(note).is_ok_and(|it| it == *to)
+            }
+            _ => false,
+        }
     }
 
     /// What accepting it would change.
@@ -120,6 +146,21 @@ impl Remedy {
     pub fn change(&self, knowledge: &Knowledge<'_>, answer: Answer, card: Option<Card<'_>>) -> Result<Change> {
         let (snapshot, mut draft) = (knowledge.snapshot, Draft::new(knowledge.snapshot));
         let verb = match self {
+            Self::Write { files, reverts } => {
+                let path = files.first().map(|it| it.path.clone()).unwrap_or_default();
+                return Ok(Change {
+                    path,
+                    verb: "Accept a change to",
+                    files: files.clone(),
+                    reverts: reverts.clone(),
+                    ..Change::default()
+                });
+            }
+            Self::Rule { note, to } => {
+                let [before, after] =
+                    [knowledge.memory.approvals.approved(note)?, to.clone()].map(|it| it.map(|it| it.text + "\n"));
+                return Ok(Change { files: vec![FileEdit::in_place(note, before, after)], ..Change::default() });
+            }
             Self::Conflict { note, relation, older, newer } => {
                 let values = knowledge.values(file(knowledge, note)?, relation)?;
                 let with = |key: &str| values.iter().filter(|it| it.to.key() == key).collect::<Vec<_>>();
@@ -180,7 +221,7 @@ fn distill(
             "Give `title` and `text`, with one idea",
         )
     })?;
-    let folder = names::join(&knowledge.repos.owner(source.path)?.place.folder, "cards");
+    let folder = knowledge.folder_beside(source.path, "cards")?;
     let path = draft.create(&folder, &one_line(card.title), card.text)?;
     draft.set(&path, "type", "card")?;
     [DISTILLED_FROM, "sources"].into_iter().try_for_each(|key| draft.add_link(&path, key, &Value::File(source)))

@@ -33,7 +33,7 @@ pub fn check(knowledge: &Knowledge<'_>, file: &FileEdit) -> Result<Option<String
 
     let (was, is) = (old.fields.provenance(), new.fields.provenance());
     if is.sources.is_empty() && (before.is_none() || !was.sources.is_empty()) {
-        require_source(&knowledge.settings, None)?;
+        require_source(knowledge.settings, None)?;
     }
     let least = knowledge.settings.min_confidence.0;
     if let Some(low) = is.confidence.filter(|&it| (it as f32) < least && is.confidence != was.confidence) {
@@ -71,7 +71,7 @@ fn check_corrections(knowledge: &Knowledge<'_>, path: &str, note: &Note<'_>) -> 
     // The note may be new, and already be named by another.
     let files = Move { files: &catalog, from: path, to: path, format: LinkFormat::default() };
     let follow = |(target, style): &(String, LinkStyle), source: &str| {
-        Some(resolve::resolve(&files, target, *style, source)?.file)
+        Some(resolve::resolve(&files, target, *style, source)?.file).filter(|it| knowledge.snapshot.scope.contains(it))
     };
     let (mut seen, mut warning) = (HashSet::default(), None);
     for link in superseded_by(note) {

@@ -222,7 +222,7 @@ fn an_append_leaves_earlier_passages_alone() {
 
 #[test]
 fn versions_are_git_blob_ids() {
-    let citation = Citation::new(Version::of(b"hello\n"), [12, 18]);
+    let citation = Citation::new(3, Version::of(b"hello\n"), [12, 18]);
     assert_eq!(citation.to_string(), "r3-ce01362503:12-18");
     assert_eq!(Citation::parse("r3-ce01362503:12-18"), Some(citation));
     assert_eq!(Citation::parse("r3-notes:1"), None);

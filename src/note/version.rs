@@ -36,10 +36,8 @@ pub struct Citation {
 }
 
 impl Citation {
-    const ORDINARY_RING: u8 = 3;
-
-    pub fn new(version: Version, lines: [u32; 2]) -> Self {
-        Self { ring: Self::ORDINARY_RING, version: version.to_string(), lines }
+    pub fn new(ring: u8, version: Version, lines: [u32; 2]) -> Self {
+        Self { ring, version: version.to_string(), lines }
     }
 
     pub fn parse(text: &str) -> Option<Self> {

@@ -35,8 +35,9 @@ impl<'a> Checks<'a> {
         for group in held.chunk_by_mut(|a, b| a.0.place == b.0.place) {
             let _ = Arc::clone(&group[0].0).with_ledger(Source::Claims, |repo, ledger| {
                 for (_, hit) in group {
-                    hit.actor =
-                        ledger.writer(&repo.place.inside(&hit.path), &hit.section).map(|it| names::shorten(it, 200));
+                    hit.actor = ledger
+                        .writer(&repo.place.inside(&hit.path), Some(&hit.section))
+                        .map(|it| names::shorten(it, 200));
                 }
                 Ok(())
             });

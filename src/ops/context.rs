@@ -1,6 +1,7 @@
 //! What an operation gets from the engine: a current snapshot and the model, each within the caller's patience.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,10 +9,12 @@ use super::page::{Budget, TOOL_BUDGET};
 use super::recall::FilterArguments;
 use super::{Caller, Door, Engine, Patience};
 use crate::error::{Error, Result};
-use crate::index::{Backlog, Coverage, Snapshot};
-use crate::memory::{Knowledge, Usage};
+use crate::index::{Backlog, Coverage, Snapshot, Space};
+use crate::memory::Knowledge;
+use crate::memory::sessions::Place;
 use crate::search::{Archived, Filter};
-use crate::vault::settings::VaultSettings;
+use crate::vault::Scope;
+use crate::vault::settings::{MachineSettings, VaultSettings};
 use crate::write::Turn;
 
 pub struct Context<'a> {
@@ -22,23 +25,39 @@ pub struct Context<'a> {
     pub(super) is_retry: bool,
     /// The ways in which the answer falls short, each a sentence.
     shortfalls: RefCell<Vec<String>>,
+    settings: OnceCell<Result<Settings>>,
+}
+
+/// As they were when the request first needed any.
+struct Settings {
+    machine: MachineSettings,
+    vault: VaultSettings,
+    scope: Arc<Scope>,
 }
 
 impl Patience {
     /// How long to wait for a refresh that another thread is running.
     fn for_refresh(self) -> Option<Duration> {
-        (self == Self::Agent).then_some(Duration::from_secs(8))
+        match self {
+            Self::Hook => Some(Duration::from_millis(600)),
+            Self::Agent => Some(Duration::from_secs(8)),
+            Self::Cached | Self::Person => None,
+        }
     }
 
     /// The longest backlog that is worth waiting for.
     fn for_vectors(self) -> Duration {
-        Duration::from_secs(if self == Self::Agent { 5 } else { 10 })
+        match self {
+            Self::Hook => Duration::from_millis(200),
+            Self::Agent => Duration::from_secs(5),
+            Self::Cached | Self::Person => Duration::from_secs(10),
+        }
     }
 }
 
 impl<'a> Context<'a> {
     pub(super) fn new(engine: &'a Engine, caller: &'a Caller, change: &'a str, is_retry: bool) -> Self {
-        Self { engine, caller, change, is_retry, shortfalls: RefCell::default() }
+        Self { engine, caller, change, is_retry, shortfalls: RefCell::default(), settings: OnceCell::new() }
     }
 
     /// The index with every finished save in it, or else with a word on why not.
@@ -56,12 +75,21 @@ impl<'a> Context<'a> {
                 "Indexing is under way{count}, so notes may be missing or out of date. Ask again in a moment."
             ));
         }
-        index.snapshot()
+        Ok(index.snapshot()?.within(Arc::clone(self.scope()?)))
     }
 
     /// A write must know every note, so it takes no older index.
     pub(super) fn snapshot_for_writing(&self) -> Result<Snapshot<'a>> {
-        if !self.engine.index.refresh(self.caller.patience.for_refresh())? {
+        Ok(self.unscoped_snapshot()?.within(Arc::clone(self.scope()?)))
+    }
+
+    /// For work on every repository, other minds' too. It is refused in a workspace.
+    pub(super) fn whole_snapshot(&self) -> Result<Snapshot<'a>> {
+        self.scope()?.ensure_whole().and_then(|()| self.unscoped_snapshot())
+    }
+
+    fn unscoped_snapshot(&self) -> Result<Snapshot<'a>> {
+        if !self.engine.is_read_only() && !self.engine.index.refresh(self.caller.patience.for_refresh())? {
             return Err(Error::refused("indexing is under way, so nothing was written", "Try again in a moment"));
         }
         self.engine.index.snapshot()
@@ -92,9 +120,11 @@ impl<'a> Context<'a> {
 
     /// Of the serving model, which need not be loaded.
     pub(super) fn coverage(&self, snapshot: &Snapshot<'_>) -> Result<Coverage> {
-        let passages = snapshot.text().passages;
-        let none = Coverage { passages, missing: passages, failed: 0 };
-        self.engine.serving(&self.caller.model)?.map_or(Ok(none), |it| Coverage::of(snapshot.text(), &it.vectors))
+        let passages = snapshot.runs().map(|run| run.passages.len()).sum();
+        let of = |space: Arc<Space>| {
+            Coverage::among(snapshot.text(), &space.vectors, passages, |id| snapshot.catalog.shows(id))
+        };
+        self.engine.serving(&self.caller.model)?.map_or(Ok(Coverage { passages, missing: passages, failed: 0 }), of)
     }
 
     /// Why a search by meaning would find no model.
@@ -120,22 +150,67 @@ impl<'a> Context<'a> {
             let tiers = self.knowledge(snapshot)?.tiers(&files)?;
             files.iter().zip(tiers).for_each(|(file, tier)| passes[file.id as usize] = tier == wanted);
         }
-        filter.doubts(snapshot.text())?.into_iter().for_each(|sentence| self.fall_short(sentence));
+        filter.doubts(snapshot)?.into_iter().for_each(|sentence| self.fall_short(sentence));
         Ok(passes)
     }
 
-    pub(super) fn settings(&self) -> Result<VaultSettings> {
-        VaultSettings::load(self.engine.vault.root())
+    fn all_settings(&self) -> Result<&Settings> {
+        let (vault, identity) = (&self.engine.vault, &self.caller.identity);
+        let load = || {
+            let (machine, own) = (MachineSettings::load(vault.places())?, VaultSettings::load(vault.root())?);
+            let folder = identity.folder.as_deref().map(Path::new);
+            let scope =
+                Scope::new(vault.root(), (&machine, &own), &identity.mind, folder, identity.workspace.as_deref())?;
+            Ok(Settings { machine, vault: own, scope: Arc::new(scope) })
+        };
+        self.settings.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    pub(super) fn settings(&self) -> Result<&VaultSettings> {
+        self.all_settings().map(|it| &it.vault)
+    }
+
+    pub(super) fn machine_settings(&self) -> Result<&MachineSettings> {
+        self.all_settings().map(|it| &it.machine)
+    }
+
+    pub(super) fn scope(&self) -> Result<&Arc<Scope>> {
+        self.all_settings().map(|it| &it.scope)
+    }
+
+    /// Without a workspace, a project is the checkout that the caller works in.
+    pub(super) fn place(&self) -> Result<Place> {
+        let scope = self.scope()?;
+        let folder = self.caller.identity.folder.as_deref().map(Path::new).filter(|_| scope.workspace.is_none());
+        let folder = folder.map(|it| dunce::canonicalize(it).unwrap_or_else(|_| it.into()));
+        let project = folder.map(|it| it.ancestors().find(|it| it.join(".git").exists()).unwrap_or(&it).to_owned());
+        Ok(Place { workspace: scope.workspace.as_ref().map(|it| it.0.clone()), project, mind: scope.mind.clone() })
     }
 
     pub(super) fn knowledge<'s>(&'s self, snapshot: &'s Snapshot<'_>) -> Result<Knowledge<'s>> {
         let (repos, memory) = (&self.engine.writer.repos, &self.engine.memory);
-        Ok(Knowledge { snapshot, repos, memory, settings: self.settings()?.memory, today: crate::system::today() })
+        Ok(Knowledge { snapshot, repos, memory, settings: &self.settings()?.memory, today: crate::system::today() })
     }
 
-    /// The log of use, unless this caller is to leave no trace in it.
-    pub(super) fn usage_to_record(&self) -> Option<&'a Usage> {
-        (!self.caller.leaves_no_trace).then_some(&self.engine.memory.usage)
+    /// `after` is how many hits came before these.
+    pub(super) fn count_as_recalled<'p>(&self, paths: impl Iterator<Item = &'p str>, after: usize) {
+        let mut seen = foldhash::HashSet::default();
+        if !self.caller.leaves_no_trace {
+            self.engine.memory.usage.recalled(paths.filter(|it| seen.insert(*it)).map(Into::into).collect(), after);
+        }
+    }
+
+    pub(super) fn count_as_read(&self, path: &str) {
+        if !self.caller.leaves_no_trace {
+            self.engine.memory.usage.read(path);
+            self.note_in_session(path, false);
+        }
+    }
+
+    pub(super) fn note_in_session(&self, path: &str, is_change: bool) {
+        if !self.caller.is_at_terminal {
+            self.engine.memory.sessions.record(|| self.place().unwrap_or_default(), path, is_change);
+        }
     }
 
     /// Embeds what `snapshot` lacks if that is quick, and otherwise leaves it to the background.

@@ -144,6 +144,14 @@ impl Engine {
         outcome
     }
 
+    /// Runs an operation that nobody waits for: in the background, if this engine stays.
+    pub(super) fn call_later(&self, request: Request) {
+        match self.upkeep.get() {
+            Some(upkeep) => upkeep.run_errand(request),
+            None => drop(self.call(request)),
+        }
+    }
+
     /// How far the long work that is running has come.
     pub fn progress(&self) -> Option<Progress> {
         self.index.progress().or_else(|| self.loaded_backlogs().iter().rev().find_map(|it| it.progress()))

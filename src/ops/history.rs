@@ -1,17 +1,19 @@
 //! `history`: who changed what and why, in one note or in all the vault's repositories.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Capability, Context, Operation, page, past};
 use crate::error::{Error, Result};
-use crate::git::ledger::{Depth, Entry, Touch};
+use crate::git::ledger::{Depth, Entry, Ledger, Touch};
 use crate::git::{Repo, Source};
 use crate::index::Snapshot;
 use crate::note::dates;
 use crate::note::{diff, names};
-use crate::vault::{FileKind, Scanner};
+use crate::vault::{FileKind, Scanner, Scope};
 
 const DEFAULT_LIMIT: usize = 20;
 const MOST_NOTES_LISTED: usize = 20;
@@ -69,14 +71,14 @@ impl Operation for History {
     fn run(self, context: &Context<'_>) -> Result<Changes> {
         let offset = page::offset(self.cursor.as_deref())?;
         let snapshot = context.snapshot()?;
-        let mut scanner = Scanner::new(snapshot.vault)?;
+        let mut scanner = snapshot.scanner()?;
         if let Some(id) = given(&self.change) {
             return one_in_full(context, &snapshot, &mut scanner, id, offset);
         }
         let limit = page::limit(self.limit, DEFAULT_LIMIT)?.min(if context.caller.is_paged { 200 } else { usize::MAX });
         let since = given(&self.since).map(parse_since).transpose()?.map_or(i64::MIN, Timestamp::as_second);
         let actor = given(&self.actor).map(names::fold);
-        let is_wanted = |entry: &&Entry| {
+        let is_wanted = |entry: &Entry| {
             entry.time >= since
                 && actor.as_ref().is_none_or(|it| *it == names::fold(&entry.actor))
                 && given(&self.session).is_none_or(|it| entry.session.as_deref() == Some(it))
@@ -93,13 +95,14 @@ impl Operation for History {
         for (shared, source) in repositories.iter().flat_map(|it| [(it, Source::Branch), (it, Source::Snapshots)]) {
             lists.push(shared.with_ledger(source, |repo, ledger| {
                 let inside = path.as_ref().map(|it| repo.place.inside(it));
-                let entries: Box<dyn Iterator<Item = &Entry>> = match &inside {
-                    Some(inside) => Box::new(ledger.of_note(inside).map(|it| &ledger.entries[it.0])),
-                    None => Box::new(ledger.entries.iter().rev()),
+                let places: Box<dyn Iterator<Item = usize>> = match &inside {
+                    Some(inside) => Box::new(ledger.of_note(inside).map(|it| it.0)),
+                    None => Box::new((0..ledger.entries.len()).rev()),
                 };
-                let described = entries
-                    .filter(is_wanted)
-                    .filter_map(|entry| describe(repo, entry, &mut scanner, path.as_deref()).transpose());
+                let described = places.filter(|&at| is_wanted(&ledger.entries[at])).filter_map(|at| {
+                    describe(repo, &in_scope(repo, ledger, at, &snapshot.scope), &mut scanner, path.as_deref())
+                        .transpose()
+                });
                 described.take(offset + limit + 1).collect::<Result<Vec<_>>>()
             })?);
         }
@@ -116,14 +119,21 @@ impl Operation for History {
 
 /// The last few changes. It reads the newest commits alone, so that it never waits for a ledger to be built.
 pub(super) fn recent(context: &Context<'_>, snapshot: &Snapshot<'_>, count: usize) -> Result<Vec<PastChange>> {
-    let mut scanner = Scanner::new(snapshot.vault)?;
+    if snapshot.scope.workspace.is_some() {
+        return History { limit: Some(count), ..History::default() }
+            .run(context)
+            .map_or(Ok(Vec::new()), |it| Ok(it.changes));
+    }
+    let mut scanner = snapshot.scanner()?;
     let mut lists = Vec::new();
     for shared in past::repositories(context, snapshot)? {
         let list = shared.with_ledger(Source::Claims, |repo, _| {
             let commits = std::iter::successors(repo.tip("HEAD")?, |&it| repo.first_parent(it).ok()?)
                 .take(MOST_COMMITS_FOR_RECENT);
             let described = commits.filter_map(|it| {
-                Entry::of(repo, it, Depth::Touches).and_then(|it| describe(repo, &it, &mut scanner, None)).transpose()
+                Entry::of(repo, it, Depth::Touches)
+                    .and_then(|it| describe(repo, &(Cow::Owned(it), true), &mut scanner, None))
+                    .transpose()
             });
             described.take(count).collect()
         });
@@ -146,8 +156,10 @@ fn one_in_full(
     let (mut parts, mut diffs) = (Vec::new(), String::new());
     for found in past::find_change(context, snapshot, id)? {
         found.shared.with_ledger(found.source, |repo, ledger| {
-            let entry = &ledger.entries[past::position(ledger, id)?.ok_or_else(|| past::unknown(id))?];
-            parts.push(describe(repo, entry, scanner, None)?.into_iter().collect());
+            let shown =
+                in_scope(repo, ledger, past::position(ledger, id)?.ok_or_else(|| past::unknown(id))?, &snapshot.scope);
+            parts.push(describe(repo, &shown, scanner, None)?.into_iter().collect());
+            let entry = &shown.0;
             let parent = repo.first_parent(entry.commit())?;
             for touch in &entry.touches {
                 let Some(path) = visible(repo, touch, scanner).filter(|_| diffs.len() <= offset.saturating_add(room))
@@ -186,15 +198,43 @@ fn one_in_full(
     })
 }
 
+/// The entry without the notes that were or are now out of scope, and whether it was wholly inside.
+fn in_scope<'a>(repo: &Repo, ledger: &'a Ledger, at: usize, scope: &Scope) -> (Cow<'a, Entry>, bool) {
+    let entry = &ledger.entries[at];
+    if !scope.is_restricted() {
+        return (Cow::Borrowed(entry), true);
+    }
+    let is_inside = |path: &str| repo.place.in_vault(path).is_none_or(|it| scope.contains(&it));
+    let mut shown = entry.clone();
+    shown.touches = entry
+        .touches
+        .iter()
+        .filter(|it| is_inside(&it.path) && is_inside(ledger.path_now(&it.path, at)))
+        .cloned()
+        .collect();
+    let is_whole = shown.touches.len() == entry.touches.len()
+        && entry.touches.iter().flat_map(|it| &it.from).all(|it| is_inside(it));
+    (Cow::Owned(shown), is_whole)
+}
+
 /// `None` if the entry touches nothing that the vault shows. `first` is listed first if the entry touches it.
-fn describe(repo: &Repo, entry: &Entry, scanner: &mut Scanner, first: Option<&str>) -> Result<Option<PastChange>> {
+fn describe(
+    repo: &Repo,
+    (entry, is_whole): &(Cow<'_, Entry>, bool),
+    scanner: &mut Scanner,
+    first: Option<&str>,
+) -> Result<Option<PastChange>> {
+    if entry.touches.is_empty() {
+        return Ok(None);
+    }
     let message = repo.message(entry.commit())?.0;
     let first = first.map(|it| repo.place.inside(it)).or(message.notes.first().map(|it| it.0.clone()));
     let is_first = |touch: &&Touch| Some(&*touch.path) == first.as_deref();
     let mut touches = entry.touches.iter().filter(is_first).chain(entry.touches.iter().filter(|it| !is_first(it)));
     let notes: Vec<_> =
         touches.by_ref().filter_map(|touch| visible(repo, touch, scanner)).take(MOST_NOTES_LISTED).collect();
-    let reason = if message.change.is_some() { message.reason } else { Some(message.subject) };
+    // What was said of a change may be about any of its notes.
+    let reason = if message.change.is_some() { message.reason } else { Some(message.subject) }.filter(|_| *is_whole);
     Ok((!notes.is_empty()).then(|| PastChange {
         id: entry.id(),
         time: Timestamp::from_second(entry.time).unwrap_or_default(),

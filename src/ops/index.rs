@@ -77,7 +77,7 @@ impl Operation for BuildIndex {
             None => 0,
         };
 
-        let snapshot = context.engine.index.snapshot()?;
+        let snapshot = context.engine.index.snapshot()?.within(Arc::clone(context.scope()?));
         let coverage = context.coverage(&snapshot)?;
         if !self.no_embed && context.degraded().is_none() {
             context.describe(coverage).into_iter().for_each(|sentence| context.fall_short(sentence));
@@ -91,7 +91,7 @@ impl Operation for BuildIndex {
         let mut skipped: Vec<_> = skipped.collect();
         skipped.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Indexed {
-            notes: snapshot.text().notes.saturating_sub(canvases),
+            notes: snapshot.runs().count().saturating_sub(canvases),
             passages: coverage.passages,
             embedded: coverage.embedded(),
             model: context.engine.spaces.all().first().map(|it| it.pack.name.clone()),

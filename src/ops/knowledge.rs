@@ -76,7 +76,7 @@ impl Operation for Survey {
         let limit = page::limit(self.limit, if context.caller.is_paged { DEFAULT_LIMIT } else { usize::MAX })?;
         let snapshot = context.snapshot()?;
         let knowledge = context.knowledge(&snapshot)?;
-        knowledge.memory.usage.tidy(&snapshot)?;
+        knowledge.memory.usage.tidy(&context.engine.index.snapshot()?)?;
         let files = match &self.note {
             Some(note) => vec![lookup::find_note(context, &snapshot, note)?.file],
             None => {

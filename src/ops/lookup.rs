@@ -6,7 +6,6 @@ use super::{Context, past};
 use crate::error::{Error, Result};
 use crate::index::text::facet::Facet;
 use crate::index::{FileRef, Snapshot};
-use crate::note::resolve::{Files, KeyKind};
 use crate::note::{LinkStyle, links, names, resolve};
 use crate::vault::FileKind;
 
@@ -92,7 +91,7 @@ pub fn find_only_note<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, arg
     let mut named = find_note(context, snapshot, argument)?;
     let name = argument.trim().trim_start_matches(['!', '[']).split(['#', '|', ']']).next().unwrap_or_default();
     if names::fold(name) == resolve::name_key(named.file.path) {
-        named.rivals = (&snapshot.catalog).with(KeyKind::Name, &names::fold(name));
+        named.rivals = snapshot.catalog.named(name);
         named.rivals.retain(|it| *it != named.file && names::is_note(it.path));
     }
     if named.rivals.is_empty() { Ok(named) } else { Err(ambiguous(name, &[&[named.file], &named.rivals[..]].concat())) }
@@ -100,7 +99,7 @@ pub fn find_only_note<'a>(context: &Context<'_>, snapshot: &'a Snapshot<'_>, arg
 
 fn by_any_name<'a>(snapshot: &'a Snapshot<'_>, name: &str) -> Result<Option<(FileRef<'a>, Vec<FileRef<'a>>)>> {
     let catalog = &snapshot.catalog;
-    if let Some(resolved) = catalog.resolve(name, LinkStyle::Wiki, "")? {
+    if let Some(resolved) = catalog.resolve_name(name)? {
         // Obsidian lets `q3/Plan` fit `myq3/Plan.md`, but whoever gives a path means whole folders.
         let is_whole = !name.contains('/')
             || catalog.app.is_logseq()
@@ -113,8 +112,8 @@ fn by_any_name<'a>(snapshot: &'a Snapshot<'_>, name: &str) -> Result<Option<(Fil
     }
     let wanted = names::fold(name);
     let (mut titled, mut aliased) = (Vec::new(), Vec::new());
-    for id in snapshot.text().notes_with(Facet::Name(name))? {
-        let (Some(note), file) = (catalog.note(id)?, FileRef { path: catalog.path(id)?, id }) else { continue };
+    for file in snapshot.files_with(Facet::Name(name))? {
+        let Some(note) = catalog.note(file.id)? else { continue };
         if names::fold(&note.title) == wanted {
             titled.push(file);
         } else if note.aliases.iter().any(|alias| names::fold(alias) == wanted) {

@@ -9,6 +9,7 @@ mod engine;
 pub mod graph;
 pub mod history;
 pub mod index;
+pub mod inject;
 pub mod knowledge;
 pub mod links;
 pub mod list;
@@ -125,7 +126,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 33] = [
+pub static TABLE: [Entry; 34] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -154,6 +155,7 @@ pub static TABLE: [Entry; 33] = [
     Entry::of::<writes::dream::Dream>(),
     Entry::of::<knowledge::Survey>(),
     Entry::of::<relations::ListRelations>(),
+    Entry::of::<inject::Inject>(),
     Entry::of::<pulse::Pulse>(),
     Entry::of::<graph::Graph>(),
     Entry::of::<problems::FindProblems>(),

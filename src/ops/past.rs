@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Context, lookup};
 use crate::error::{Error, Result};
-use crate::git::ledger::Ledger;
+use crate::git::ledger::{Ledger, Touch};
 use crate::git::message::is_id;
 use crate::git::{Blob, Repo, Shared, Source};
 use crate::index::Snapshot;
@@ -37,12 +37,18 @@ pub fn find_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> 
         for source in [Source::Branch, Source::Snapshots] {
             found.extend(
                 shared
-                    .with_ledger(source, |_, ledger| position(ledger, id))?
+                    .with_ledger(source, |repo, ledger| {
+                        let is_in_scope =
+                            |it: &Touch| repo.place.in_vault(&it.path).is_none_or(|it| snapshot.scope.contains(&it));
+                        Ok(position(ledger, id)?.filter(|&at| {
+                            !snapshot.scope.is_restricted() || ledger.entries[at].touches.iter().any(is_in_scope)
+                        }))
+                    })?
                     .map(|_| Found { shared: Arc::clone(&shared), source }),
             );
         }
     }
-    match context.engine.writer.backlog() {
+    match context.engine.writer.backlog().filter(|_| snapshot.scope.workspace.is_none()) {
         _ if !found.is_empty() => Ok(found),
         Some((_, why)) => Err(Error::refused(
             format!("{}, and changes are waiting for their commit because {}", unknown(id).message, why.message),
@@ -81,7 +87,7 @@ pub fn only_path(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> 
             };
             has(Source::Branch) || has(Source::Snapshots)
         };
-        let would_count = Scanner::new(snapshot.vault)?.kind_of(&path) == Some(FileKind::Note);
+        let would_count = snapshot.scanner()?.kind_of(&path) == Some(FileKind::Note);
         if would_count && context.engine.writer.repos.holding(&path).is_some_and(is_known) {
             Ok(path)
         } else {
@@ -92,12 +98,13 @@ pub fn only_path(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> 
 
 /// The text that the note now at `path` had just after the change `id`.
 pub fn text_at(context: &Context<'_>, path: &str, id: &str) -> Result<String> {
-    let shared = context.engine.writer.repos.owner(path)?;
+    let (shared, scope) = (context.engine.writer.repos.owner(path)?, context.scope()?);
     let inside = shared.place.inside(path);
     for source in [Source::Branch, Source::Snapshots] {
         let text = shared.with_ledger(source, |repo, ledger| {
             let Some(at) = position(ledger, id)? else { return Ok(None) };
-            let then = ledger.of_note(&inside).find(|it| it.0 <= at).map(|it| it.1);
+            let was_in_scope = |then: &&str| repo.place.in_vault(then).is_none_or(|it| scope.contains(&it));
+            let then = ledger.of_note(&inside).find(|it| it.0 <= at).map(|it| it.1).filter(was_in_scope);
             Ok(Some(then.map(|then| repo.text_at(Some(ledger.entries[at].commit()), then)).transpose()?.flatten()))
         })?;
         if let Some(text) = text {
@@ -118,7 +125,9 @@ pub fn renamed(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> Re
     let mut paths = Vec::new();
     for shared in repositories(context, snapshot)? {
         let fits = |former: &str| {
-            shared.place.in_vault(former).is_some_and(|it| format!("/{}", resolve::path_key(&it)).ends_with(&wanted))
+            shared.place.in_vault(former).is_some_and(|it| {
+                snapshot.scope.contains(&it) && format!("/{}", resolve::path_key(&it)).ends_with(&wanted)
+            })
         };
         let found = shared.with_ledger(Source::Branch, |_, ledger| {
             Ok(ledger.former_paths(fits).filter_map(|it| shared.place.in_vault(it)).collect::<Vec<_>>())
@@ -130,7 +139,7 @@ pub fn renamed(context: &Context<'_>, snapshot: &Snapshot<'_>, name: &str) -> Re
 
 /// The note that had this version, and that text. History also holds files that are excluded now, and those stay hidden.
 pub fn by_version(context: &Context<'_>, snapshot: &Snapshot<'_>, version: &str) -> Result<Option<(String, String)>> {
-    let mut scanner = Scanner::new(snapshot.vault)?;
+    let mut scanner = snapshot.scanner()?;
     for shared in repositories(context, snapshot)? {
         for source in [Source::Branch, Source::Snapshots] {
             let found = shared.with_ledger(source, |repo, ledger| {

@@ -93,8 +93,8 @@ impl Operation for ReadNote {
                 None => self.read_named(context, &snapshot)?,
             },
         };
-        if let Some(usage) = context.usage_to_record().filter(|_| self.at.is_none() && self.cursor.is_none()) {
-            usage.read(&read.path);
+        if self.at.is_none() && self.cursor.is_none() {
+            context.count_as_read(&read.path);
         }
         if let Some(file) = snapshot.catalog.at(&read.path)? {
             let (corrections, today) = (snapshot.corrections()?, crate::system::today());
@@ -279,9 +279,7 @@ fn select<'a>(
 
 /// The path and text of the cited version: from the folder if a note still has it, and otherwise from Git.
 fn cited_version(context: &Context<'_>, snapshot: &Snapshot<'_>, citation: &Citation) -> Result<(String, String)> {
-    let current = snapshot.text().notes_with(Facet::Version(&citation.version))?;
-    let paths = current.into_iter().map(|id| snapshot.catalog.path(id)).collect::<Result<Vec<_>>>()?;
-    if let Some(path) = paths.into_iter().min() {
+    if let Some(path) = snapshot.files_with(Facet::Version(&citation.version))?.into_iter().map(|it| it.path).min() {
         let text = snapshot.vault.read(path)?;
         if Version::of(text.as_bytes()).to_string() == citation.version {
             return Ok((path.to_owned(), text));

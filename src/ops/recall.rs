@@ -99,6 +99,15 @@ impl Operation for Recall {
     }
 
     fn run(self, context: &Context<'_>) -> Result<Recalled> {
+        let recalled = self.search(context)?;
+        let paths = recalled.hits.iter().take(MOST_HITS_A_PAGE).map(|it| it.path.as_str());
+        context.count_as_recalled(paths, page::offset(self.cursor.as_deref())?);
+        Ok(recalled)
+    }
+}
+
+impl Recall {
+    pub(super) fn search(&self, context: &Context<'_>) -> Result<Recalled> {
         let query = Query::parse(&self.query)?;
         let offset = page::offset(self.cursor.as_deref())?;
         let limit = page::limit(self.limit, DEFAULT_LIMIT)?;
@@ -118,7 +127,7 @@ impl Operation for Recall {
 
         let text = snapshot.text();
         let model = backlog.as_ref().map(|it| it.model());
-        let corrected = search::correct(text, &query, model)?;
+        let corrected = search::correct(&snapshot, &query, model)?;
         let query = corrected.as_deref().and_then(|it| Query::parse(it).ok()).unwrap_or(query);
         let (keywords, vector) = KeywordScores::during(text, &query, model.map(|it| || it.embed_query(&query.text)));
         let vector = vector.map(|it| self.or_fall_back(context, it)).transpose()?.flatten();
@@ -154,11 +163,6 @@ impl Operation for Recall {
         let cited = budget.fill(cited);
         let shown = &page[..cited.len()];
         let hits: Vec<Hit> = cited.into_iter().flatten().collect();
-        if let Some(usage) = context.usage_to_record() {
-            let mut seen = foldhash::HashSet::default();
-            let notes = hits.iter().take(MOST_HITS_A_PAGE).filter(|it| seen.insert(&it.path));
-            usage.recalled(notes.map(|it| it.path.clone()).collect(), offset);
-        }
         let expands = self.expand.unwrap_or(true) && offset == 0;
         let passes = |file: FileRef<'_>| allowed.get(file.id as usize) == Some(&true);
         let relations = related
@@ -178,9 +182,7 @@ impl Operation for Recall {
             degraded: context.degraded(),
         })
     }
-}
 
-impl Recall {
     /// The model, once the passages have as many vectors as can be had now.
     fn backlog(&self, context: &Context<'_>, snapshot: &Snapshot<'_>) -> Result<Arc<Backlog>> {
         let (backlog, is_required) = (context.backlog()?, self.require_embeddings.unwrap_or(false));

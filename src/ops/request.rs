@@ -64,6 +64,12 @@ pub struct Identity {
     pub calls_tools: bool,
     /// The name of the folder that it works in, never the path.
     pub project: Option<String>,
+    /// That folder's full path, which decides its workspace and is never written to the vault.
+    #[serde(default)]
+    pub folder: Option<String>,
+    /// The workspace that was named for it, in `ROOTNOTE_WORKSPACE`. It counts where the folder is in none.
+    #[serde(default)]
+    pub workspace: Option<String>,
     /// The mind in use.
     pub mind: String,
     /// A random id for the calling process.
@@ -75,17 +81,32 @@ impl Identity {
     pub fn of_this_process() -> Self {
         static THIS_PROCESS: LazyLock<Identity> = LazyLock::new(|| {
             let text = |value: std::ffi::OsString| value.to_string_lossy().into_owned();
-            let folder = variable("CLAUDE_PROJECT_DIR").map(PathBuf::from).or_else(|| std::env::current_dir().ok());
-            Identity {
+            let folder = Identity::given_project().or_else(|| std::env::current_dir().ok());
+            let identity = Identity {
                 name: variable("ROOTNOTE_ACTOR").map(text),
                 client: None,
                 calls_tools: false,
-                project: folder.and_then(|it| it.file_name().map(|name| text(name.into()))),
+                project: None,
+                folder: None,
+                workspace: variable("ROOTNOTE_WORKSPACE").map(text),
                 mind: text(variable("ROOTNOTE_MIND").unwrap_or_else(gethostname::gethostname)),
                 session: crate::system::random_id(),
-            }
+            };
+            folder.map_or(identity.clone(), |it| identity.working_in(&it))
         });
         THIS_PROCESS.clone()
+    }
+
+    /// The project that a client has named in the environment. One that it could not fill in is none.
+    pub(crate) fn given_project() -> Option<PathBuf> {
+        let given = ["ROOTNOTE_PROJECT", "CLAUDE_PROJECT_DIR"].into_iter().filter_map(variable);
+        given.map(PathBuf::from).find(|it| it.is_absolute())
+    }
+
+    /// The same caller, in another folder.
+    pub fn working_in(self, folder: &std::path::Path) -> Self {
+        let project = folder.file_name().map(|it| it.to_string_lossy().into_owned());
+        Self { project, folder: Some(folder.to_string_lossy().into_owned()), ..self }
     }
 
     /// The given name, else the client's.
@@ -101,6 +122,8 @@ pub enum Patience {
     Cached,
     /// A few seconds, well inside any client's time-out.
     Agent,
+    /// A moment, since the person's prompt is held up meanwhile.
+    Hook,
     /// For the whole keyword index, and for vectors that are a few seconds away.
     Person,
 }

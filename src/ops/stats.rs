@@ -115,11 +115,15 @@ impl Operation for Stats {
         let mut files = snapshot.catalog.files()?;
         files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
         let canvases = files.iter().filter(|it| it.1.is_searched_canvas()).count();
-        let aside = context.engine.writer.kept_aside().into_iter().map(|(path, file)| {
-            let message =
-                format!("a write was cut off, and the note has changed since; its text is kept in {}", file.display());
-            NoteWarning { path, line: 1, message }
-        });
+        let aside = context.engine.writer.kept_aside().into_iter().filter(|it| snapshot.scope.contains(&it.0)).map(
+            |(path, file)| {
+                let message = format!(
+                    "a write was cut off, and the note has changed since; its text is kept in {}",
+                    file.display()
+                );
+                NoteWarning { path, line: 1, message }
+            },
+        );
         let (mut skipped, mut warnings): (_, Vec<_>) = (Vec::new(), aside.collect());
         for (id, file) in files {
             match file.kind {
@@ -145,21 +149,25 @@ impl Operation for Stats {
             change.notes.truncate(3);
         }
 
-        let states =
-            past::repositories(context, &snapshot)?.into_iter().map(|it| state_of(context, &it.place, |_| None));
+        // What went wrong in Git may name any note.
+        let is_whole = snapshot.scope.workspace.is_none();
+        let states = past::repositories(context, &snapshot)?
+            .into_iter()
+            .filter(|_| is_whole)
+            .map(|it| state_of(context, &it.place, |_| None));
         let noticed = skipped.len() + warnings.len();
         let share = || Budget::new(context.budget().left() / 4);
         let (skipped, warnings) = (share().fill(skipped), share().fill(warnings));
         Ok(VaultStats {
-            notes: snapshot.text().notes.saturating_sub(canvases),
+            notes: snapshot.runs().count().saturating_sub(canvases),
             canvases,
-            archived: snapshot.text().live_runs().filter(|run| run.archived).count(),
+            archived: snapshot.runs().filter(|run| run.archived).count(),
             passages: coverage.passages,
             embedded: coverage.embedded(),
             failed: coverage.failed,
             model: spaces.first().map(|it| it.pack.name.clone()),
             next_model,
-            scans_because: context.engine.index.scans_because(),
+            scans_because: context.engine.index.scans_because().filter(|_| is_whole),
             links: graph.link_count(),
             wanted: graph
                 .wanted
@@ -168,10 +176,10 @@ impl Operation for Stats {
                 .map(|(target, links)| Wanted { target: target.clone(), links: *links })
                 .collect(),
             recent,
-            troubles: context.engine.troubles(),
+            troubles: if is_whole { context.engine.troubles() } else { Vec::new() },
             sync: share().fill(states.filter(|it| it.upstream.is_some() || it.record.last_error.is_some())),
             backup: Some(records::of_backup(snapshot.vault))
-                .filter(|it| it.last_good.is_some() || it.last_error.is_some()),
+                .filter(|it| is_whole && (it.last_good.is_some() || it.last_error.is_some())),
             repos: share().fill(repos),
             not_shown: Some(noticed - skipped.len() - warnings.len()).filter(|&count| count > 0),
             skipped,

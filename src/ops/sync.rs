@@ -124,7 +124,7 @@ impl Operation for Folders {
     type Output = Vec<String>;
 
     fn run(self, context: &Context<'_>) -> Result<Vec<String>> {
-        Ok(context.snapshot_for_writing()?.catalog.repositories()?.into_iter().map(Into::into).collect())
+        Ok(context.whole_snapshot()?.catalog.repositories()?.into_iter().map(Into::into).collect())
     }
 }
 
@@ -135,6 +135,7 @@ impl Operation for Step {
     type Output = Result<Integrated, Stop>;
 
     fn run(self, context: &Context<'_>) -> Result<Self::Output> {
+        context.scope()?.ensure_whole()?;
         let (turn, repos) = (context.write_turn()?, &context.engine.writer.repos);
         let shared = resolve::normalise(&self.folder).and_then(|it| repos.at(&it)).ok_or_else(git::no_repository)?;
         // A merge holds everyone's work, so undoing the caller's session must not touch it.
@@ -179,7 +180,7 @@ impl Operation for Repos {
     fn run(self, context: &Context<'_>) -> Result<RepoList> {
         let count = |repo: &Repo| context.engine.writer.uncommitted_notes(repo).ok();
         Ok(RepoList {
-            repos: past::repositories(context, &context.snapshot()?)?
+            repos: past::repositories(context, &context.whole_snapshot()?)?
                 .iter()
                 .map(|it| state_of(context, &it.place, count))
                 .collect(),

@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 
-use super::Engine;
 use super::chores::Chores;
 use super::copying::{Copying, EngineCall};
+use super::{Engine, Request};
 use crate::embed::ModelFiles;
 use crate::system;
 
@@ -31,6 +31,7 @@ struct Wishes {
     has_hints: bool,
     last_activity: Option<Instant>,
     model: Option<ModelFiles>,
+    errands: Vec<Request>,
     is_stopping: bool,
 }
 
@@ -47,6 +48,10 @@ impl Upkeep {
     /// A request has ended. With `model`, embedding should resume.
     pub fn after_request(&self, model: Option<ModelFiles>) {
         self.wish(|it| it.model = model.or(it.model.take()));
+    }
+
+    pub fn run_errand(&self, request: Request) {
+        self.wish(|it| it.errands.push(request));
     }
 
     /// Returns once the thread has let go of the engine.
@@ -95,6 +100,9 @@ impl Upkeep {
                 return;
             }
             let (has_hints, model) = (std::mem::take(&mut wishes.has_hints), wishes.model.take());
+            for (request, call) in wishes.errands.drain(..).map(|it| (it, Arc::clone(&call))) {
+                std::thread::spawn(move || call(request));
+            }
             let is_quiet = wishes.last_activity.take_if(|last| last.elapsed() >= QUIET_BEFORE_SETTLING).is_some();
             let working = self.working.lock();
             drop(wishes);

@@ -56,6 +56,7 @@ pub fn replace<'a>(
                 }
             };
             let new = &mut candidates[place];
+            new.evidence = if score > new.score { old.evidence } else { new.evidence };
             (new.score, new.tier) = (new.score.max(score), new.tier.min(old.tier));
             new.replaces.get_or_insert(old.id);
         }

@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 use jiff::civil::Date;
 
 use crate::error::{Error, Result};
-use crate::index::text::TextView;
 use crate::index::text::facet::{Facet, field_value};
 use crate::index::{FileId, Snapshot};
 use crate::note::{dates, names, resolve};
+use crate::vault::layout::{self, Ring};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Archived {
@@ -50,6 +50,14 @@ impl Filter<'_> {
             };
             passes[run.id as usize] = is_wanted && self.as_of.is_none_or(|day| run.validity.holds_on(day));
         }
+        if let Some(listed) = snapshot.listed()? {
+            // Logs are found by whoever names their folder.
+            let names_logs =
+                self.folder.and_then(layout::as_folder).is_some_and(|it| snapshot.scope.layout.ring(&it) == Ring::Logs);
+            for (id, passes) in passes.iter_mut().enumerate().filter(|it| *it.1) {
+                *passes = if names_logs { snapshot.catalog.shows(id as FileId) } else { listed[id] };
+            }
+        }
         if let Some(day) = self.as_of {
             super::corrections::hide_later_ones(text, &corrections, day, &mut passes);
         }
@@ -89,12 +97,16 @@ impl Filter<'_> {
     }
 
     /// Says which conditions on dates some notes could not be tested against.
-    pub fn doubts(&self, text: &TextView) -> Result<Vec<String>> {
+    pub fn doubts(&self, snapshot: &Snapshot<'_>) -> Result<Vec<String>> {
         let mut doubts = Vec::new();
         for condition in self.conditions {
             let Condition { key, value, .. } = Condition::parse(condition)?;
-            let count = dates::parse(&value)
-                .map_or(Ok(0), |_| text.notes_where(key, dates::is_ambiguous).map(|it| it.len()))?;
+            let count = dates::parse(&value).map_or(Ok(0), |_| {
+                snapshot
+                    .text()
+                    .notes_where(key, dates::is_ambiguous)
+                    .map(|it| it.into_iter().filter(|&id| snapshot.catalog.shows(id)).count())
+            })?;
             doubts.extend((count > 0).then(|| format!(
                 "In {}, {key} is a date whose day and month can be read in two ways, so it was not compared; `rootnote doctor` lists them.",
                 names::counted(count, "note")

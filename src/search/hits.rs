@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+use super::evidence::Evidence;
 use super::rank::Candidate;
 use super::{Origin, Query};
 use crate::error::Result;
@@ -63,6 +64,8 @@ pub struct Hit {
     pub replaces: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<String>,
+    #[serde(skip)]
+    pub evidence: Evidence,
 }
 
 /// A note as it is on disk now.
@@ -97,7 +100,9 @@ pub fn cite(
         let (replaces, superseded_by) =
             (path_of(candidate.replaces)?.into_iter().collect(), path_of(candidate.superseded_by)?);
         let hit = ordinal.and_then(|ordinal| source.hit(candidate, ordinal, query, check_of));
-        Ok(hit.map(|hit| Hit { replaces, superseded_by, ..hit }))
+        let ring = snapshot.scope.layout.ring(candidate.path) as u8;
+        let cite = |hit: &Hit| Citation::new(ring, source.content.version, hit.lines).to_string();
+        Ok(hit.map(|hit| Hit { cite: cite(&hit), replaces, superseded_by, ..hit }))
     };
     candidates.iter().map(&mut hit_for).collect()
 }
@@ -135,7 +140,7 @@ impl Source {
             lines,
             text: self.content.markdown.get(range)?.to_owned(),
             score: (f64::from(candidate.score) * 1e4).round() / 1e4,
-            cite: Citation::new(self.content.version, lines).to_string(),
+            cite: String::new(),
             check: check_of(candidate.path, &|| {
                 sections::hash(self.outline.section_text(&self.content.markdown, section).unwrap_or_default())
             }),
@@ -144,6 +149,7 @@ impl Source {
             origin: self.origin.clone(),
             replaces: Vec::new(),
             superseded_by: None,
+            evidence: candidate.evidence,
         })
     }
 

@@ -95,8 +95,8 @@ impl Query {
             let written = &text[word.source.clone()];
             let is_acronym =
                 written.len() > 1 && !written.contains(char::is_lowercase) && text.contains(char::is_lowercase);
-            let classifiers = CLASSIFIERS.into_iter().filter(|_| text[word.source.end..].starts_with(" of "));
-            let is_listed = FILLERS.split(' ').chain(classifiers).any(|it| it.eq_ignore_ascii_case(written));
+            let mut classifiers = CLASSIFIERS.into_iter().filter(|_| text[word.source.end..].starts_with(" of "));
+            let is_listed = Self::is_filler(written) || classifiers.any(|it| it.eq_ignore_ascii_case(written));
             is_listed && !is_acronym && !word.is_exact
         };
         let keep_all = words.iter().all(is_filler);
@@ -123,6 +123,10 @@ impl Query {
             query.pairs.extend(pair.filter(|pair| pair.2 <= 3 && !query.pairs.contains(pair)));
         }
         Ok(query)
+    }
+
+    pub fn is_filler(word: &str) -> bool {
+        FILLERS.split(' ').any(|it| it.eq_ignore_ascii_case(word))
     }
 
     /// Where the query's words stand in `text`, in order and not overlapping.

@@ -4,10 +4,11 @@ use jiff::civil::Date;
 use rayon::prelude::*;
 
 use super::entities::Lift;
+use super::evidence::Evidence;
 use super::keyword::KeywordScores;
 use super::meaning::MeaningScores;
 use super::score::Scorer;
-use super::{Mode, Query, Unit, corrections, evidence, links};
+use super::{Mode, Query, Unit, corrections, links};
 use crate::embed::QueryVector;
 use crate::error::Result;
 use crate::index::text::facet::Facet;
@@ -62,6 +63,7 @@ pub struct Candidate<'a> {
     pub path: &'a str,
     pub score: f32,
     pub is_stale: bool,
+    pub(super) evidence: Evidence,
     /// The superseded note whose place it has taken.
     pub(super) replaces: Option<FileId>,
     pub(super) superseded_by: Option<FileId>,
@@ -84,6 +86,7 @@ impl<'a> Candidate<'a> {
             path: snapshot.catalog.path(run.id)?,
             score: 0.0,
             is_stale: run.is_stale(search.today),
+            evidence: Evidence::default(),
             replaces: None,
             superseded_by: None,
             language: run.language,
@@ -229,11 +232,10 @@ fn weigh_wording(
             let meaning = scorer.meaning.filter(|_| query.is_english || scorer.can_read(run));
             let similarity =
                 meaning.and_then(|it| Some(0.5 * (it.of_passage(at, candidate.passage)? + it.of_note((at, run_at)))));
-            let is_convincing = scorer.is_named(run)
-                || scorer.lift(run).is_some_and(|it| it.is_asked)
-                || similarity
-                    .map_or(wording.coverage > 0.0, |it| evidence::is_convincing(it, wording.coverage, text.passages));
-            is_known |= is_convincing && candidate.tier == 0;
+            let is_asked_for = scorer.is_named(run) || scorer.lift(run).is_some_and(|it| it.is_asked);
+            candidate.evidence =
+                Evidence { similarity, coverage: wording.coverage, words: query.words.len(), is_asked_for };
+            is_known |= candidate.evidence.is_convincing(text.passages) && candidate.tier == 0;
         }
     }
     Ok(is_known)

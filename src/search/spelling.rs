@@ -8,7 +8,7 @@ use super::keyword::quoted_passages;
 use super::query::QUOTES;
 use crate::embed::Model;
 use crate::error::Result;
-use crate::index::text::TextView;
+use crate::index::Snapshot;
 use crate::index::text::facet::Facet;
 use crate::index::text::stems::{fold, stem};
 
@@ -24,24 +24,28 @@ const LONG_WORD: usize = 8;
 const WORDS_OF_A_SENTENCE: usize = 5;
 
 /// The query's text mended, if it needs that.
-pub fn correct(text: &TextView, query: &Query, model: Option<&Model>) -> Result<Option<String>> {
+pub fn correct(snapshot: &Snapshot<'_>, query: &Query, model: Option<&Model>) -> Result<Option<String>> {
     if !query.quoted.is_empty()
         && query.length >= query.quoted.iter().map(Vec::len).sum::<usize>() + WORDS_OF_A_SENTENCE
     {
-        let found = text.parts.iter().map(|part| quoted_passages(part, &query.quoted)).collect::<Result<Vec<_>>>()?;
-        if found.iter().all(Vec::is_empty) {
+        let mut is_found = false;
+        for part in &snapshot.text().parts {
+            let is_shown = |&passage: &u32| snapshot.catalog.shows(part.runs()[part.run_of(passage)].id);
+            is_found |= quoted_passages(part, &query.quoted)?.iter().any(is_shown);
+        }
+        if !is_found {
             return Ok(Some(query.text.replace(QUOTES, "")));
         }
     }
-    without_typos(text, query, model)
+    without_typos(snapshot, query, model)
 }
 
 /// Mends each word that no note has, if one letter is all that keeps it from a word that some do.
-fn without_typos(text: &TextView, query: &Query, model: Option<&Model>) -> Result<Option<String>> {
+fn without_typos(snapshot: &Snapshot<'_>, query: &Query, model: Option<&Model>) -> Result<Option<String>> {
     let mut unknown = Vec::new();
     for word in query.words.iter().filter(|word| !word.is_exact) {
-        let forms = Forms::of(text, &word.term, &query.text[word.source.clone()]);
-        if !forms.all().try_fold(false, |found, term| text.has(term).map(|it| found || it))? {
+        let forms = Forms::of(snapshot.text(), &word.term, &query.text[word.source.clone()]);
+        if !forms.all().try_fold(false, |found, term| snapshot.has_term(term).map(|it| found || it))? {
             unknown.push(word.source.clone());
         }
     }
@@ -61,8 +65,8 @@ fn without_typos(text: &TextView, query: &Query, model: Option<&Model>) -> Resul
             };
             pieces.map(|piece| mend(piece).unwrap_or_else(|| piece.to_owned())).collect::<String>()
         };
-        let makes_name = |word: &str| Ok(!text.notes_with(Facet::Name(&with(word)))?.is_empty());
-        if let Some(word) = likeliest(text, &fold(typed), model, &makes_name)? {
+        let makes_name = |word: &str| Ok(!snapshot.files_with(Facet::Name(&with(word)))?.is_empty());
+        if let Some(word) = likeliest(snapshot, &fold(typed), model, &makes_name)? {
             mended = with(&word);
         }
     }
@@ -71,7 +75,7 @@ fn without_typos(text: &TextView, query: &Query, model: Option<&Model>) -> Resul
 
 /// `makes_name` tells whether a word would turn the query into the title or alias of a note.
 fn likeliest(
-    text: &TextView,
+    snapshot: &Snapshot<'_>,
     typed: &str,
     model: Option<&Model>,
     makes_name: &dyn Fn(&str) -> Result<bool>,
@@ -87,7 +91,7 @@ fn likeliest(
     let mut candidates = Vec::new();
     for word in one_edit_from(typed) {
         let term = stem(&word);
-        if !text.has(&term)? {
+        if !snapshot.has_term(&term)? {
             continue;
         }
         let (own_pieces, is_name) = (pieces(&word), makes_name(&word)?);
@@ -98,7 +102,8 @@ fn likeliest(
             None => length >= SHORTEST_WITHOUT_MODEL,
         };
         if is_likely {
-            let passages = text.parts.iter().map(|part| Ok(part.postings(&term)?.len())).sum::<Result<usize>>()?;
+            let passages =
+                snapshot.text().parts.iter().map(|part| Ok(part.postings(&term)?.len())).sum::<Result<usize>>()?;
             candidates.push((!is_name, own_pieces, std::cmp::Reverse(passages), word));
         }
     }

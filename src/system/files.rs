@@ -20,6 +20,11 @@ pub fn swap_or_replace(staged: &Path, file: &Path) -> io::Result<()> {
     fs::rename(staged, file)
 }
 
+/// Unlike a rename over a file, a swap does not make ext4 write the data out first.
+pub fn swap_or_create(staged: &Path, file: &Path) -> io::Result<()> {
+    swap_or_replace(staged, file).or_else(|_| fs::rename(staged, file))
+}
+
 /// Fails with `AlreadyExists` if another file is at `to`.
 pub fn rename_without_replacing(from: &Path, to: &Path) -> io::Result<()> {
     // Where letter case does not count, the file at `to` may be this one under its old spelling.

@@ -1,13 +1,16 @@
 //! A folder of notes: where it is, which of its files count, and its settings.
 
 pub mod apps;
+pub mod layout;
 mod lock;
 mod places;
 mod rules;
 mod scan;
+mod scope;
 pub mod settings;
 mod stamp;
 mod symlinks;
+pub mod workspaces;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,6 +19,7 @@ use std::path::{Path, PathBuf};
 pub use self::lock::VaultLock;
 pub use self::places::{Places, create_private_folder, is_no, variable};
 pub use self::scan::{FILES_PER_TASK, FileKind, Found, Scanner};
+pub use self::scope::Scope;
 use self::settings::MachineSettings;
 pub use self::stamp::{Stamp, identity_of};
 use crate::error::{Error, IoContext, Result};

@@ -9,6 +9,7 @@ use regex::Regex;
 use unicode_normalization::UnicodeNormalization;
 
 use super::apps;
+use super::layout::{LayoutName, PRIVATE_FOLDERS};
 use super::settings::{self, VaultSettings};
 use crate::error::{Error, Result};
 use crate::note::{App, names};
@@ -100,12 +101,15 @@ impl Exclusions {
                 "Correct that pattern",
             )
         };
-        let VaultSettings { app, exclude, .. } = VaultSettings::load(root)?;
+        let VaultSettings { app, exclude, layout, .. } = VaultSettings::load(root)?;
         let app = apps::detect(root, app, sources);
         let mut builder = GitignoreBuilder::new("");
         let copies = apps::LOGSEQ_COPIES.into_iter().filter(|_| app.is_logseq());
         for pattern in copies.chain(exclude.iter().map(String::as_str)) {
             builder.add_line(None, &as_meant(pattern)).map_err(invalid)?;
+        }
+        for folder in PRIVATE_FOLDERS.into_iter().filter(|_| layout == LayoutName::Agents) {
+            builder.add_line(None, &format!("/{folder}/")).map_err(invalid)?;
         }
         let obsidian = sources.read(root.join(apps::OBSIDIAN_SETTINGS)).map(obsidian_filters).unwrap_or_default();
         Ok(Self { app, settings: builder.build().map_err(invalid)?, obsidian })

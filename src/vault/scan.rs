@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use walkdir::{Metadata, WalkDir};
 
 use super::rules::{Exclusions, GitRules, Sources, read_rules};
 use super::symlinks::Followed;
-use super::{Stamp, Vault};
+use super::{Scope, Stamp, Vault};
 use crate::error::{IoContext, Result};
 use crate::note::{App, names};
 
@@ -58,6 +59,7 @@ impl Folder {
 /// Walks a vault, and remembers each folder's rules so that one path can be judged alone.
 pub struct Scanner {
     pub app: App,
+    pub scope: Arc<Scope>,
     vault: Vault,
     root: PathBuf,
     sources: Sources,
@@ -77,6 +79,7 @@ impl Scanner {
         let outside = Folder { rules: enclosing_rules(root, &mut sources), ignored_levels: 0 };
         Ok(Self {
             app: exclusions.app,
+            scope: Arc::default(),
             vault: vault.clone(),
             root: root.to_owned(),
             sources,
@@ -198,7 +201,10 @@ impl Scanner {
 
     /// What a plain file at `path` would be, whether or not it or its folders exist. `None` if it would not count.
     pub fn kind_of(&mut self, path: &str) -> Option<FileKind> {
-        if path.split('/').any(str::is_empty) || (cfg!(windows) && path.contains(['\\', ':'])) {
+        if !self.scope.contains(path)
+            || path.split('/').any(str::is_empty)
+            || (cfg!(windows) && path.contains(['\\', ':']))
+        {
             return None;
         }
         let mut folders: Vec<_> =

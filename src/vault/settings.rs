@@ -1,5 +1,6 @@
 //! The two settings files: the vault's, which is shared and so never trusted, and the machine's.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -8,8 +9,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::apps::AppName;
+use super::layout::{LayoutName, RingSettings};
+use super::workspaces::Workspace;
 use super::{Places, create_private_folder};
 use crate::error::{Error, IoContext, Result};
+use crate::note::names;
 use crate::system::files::install;
 
 pub const VAULT_FOLDER: &str = ".rootnote";
@@ -36,6 +40,8 @@ pub struct VaultSettings {
     _format: u32,
     pub app: Option<AppName>,
     pub exclude: Vec<String>,
+    pub layout: LayoutName,
+    pub rings: RingSettings,
     pub search: SearchSettings,
     pub memory: MemorySettings,
 }
@@ -137,6 +143,22 @@ pub struct MachineSettings {
     pub git: GitSettings,
     pub sync: SyncSettings,
     pub backup: BackupSettings,
+    pub context: ContextSettings,
+    pub workspaces: BTreeMap<String, Workspace>,
+}
+
+/// How much a hook may give an agent.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ContextSettings {
+    pub start_tokens: usize,
+    pub prompt_tokens: usize,
+}
+
+impl Default for ContextSettings {
+    fn default() -> Self {
+        Self { start_tokens: 2_000, prompt_tokens: 700 }
+    }
 }
 
 impl MachineSettings {
@@ -206,6 +228,20 @@ pub struct DaemonSettings {
 }
 
 impl VaultSettings {
+    /// The file's comments stay.
+    pub fn record_layout(root: &Path, layout: LayoutName) -> Result<()> {
+        let file = root.join(VAULT_FILE);
+        if names::ancestors(VAULT_FILE).chain([VAULT_FILE]).any(|it| root.join(it).is_symlink()) {
+            return Err(Error::refused(
+                format!("{VAULT_FILE} is behind a symbolic link"),
+                "Set `layout` in it by hand",
+            ));
+        }
+        let mut document: toml_edit::DocumentMut = read(&file)?.parse().map_err(|cause| invalid(&file, &cause))?;
+        document["layout"] = toml_edit::value(if layout == LayoutName::Agents { "agents" } else { "plain" });
+        save(&file, &document.to_string())
+    }
+
     pub fn load(root: &Path) -> Result<Self> {
         let file = root.join(VAULT_FILE);
         let settings: Self = load(&file)?;
@@ -222,7 +258,12 @@ impl VaultSettings {
 
 impl MachineSettings {
     pub fn load(places: &Places) -> Result<Self> {
-        let settings: Self = load(&places.config_file)?;
+        let mut settings: Self = load(&places.config_file)?;
+        for (name, workspace) in &mut settings.workspaces {
+            workspace
+                .normalise()
+                .map_err(|why| invalid(&places.config_file, &format_args!("the workspace {name} {why}")))?;
+        }
         if settings.follow_symlinks_to.iter().any(|it| !it.is_absolute()) {
             return Err(invalid(&places.config_file, &"`follow_symlinks_to` needs each folder's full path"));
         }
@@ -266,6 +307,9 @@ pub fn save(file: &Path, text: &str) -> Result<()> {
     let folder = file.parent().expect("a file lies in a folder");
     create_private_folder(folder)?;
     let mut staged = tempfile::NamedTempFile::new_in(folder).cannot("write to", folder)?;
+    if let Ok(old) = file.metadata() {
+        staged.as_file().set_permissions(old.permissions()).cannot("write", &file)?;
+    }
     staged.write_all(text.as_bytes()).and_then(|()| install(staged, &file)).cannot("write", &file)
 }
 

@@ -107,7 +107,8 @@ pub(super) fn resume(repo: &Repo, advance: &Advance, patience: Duration) -> Resu
     if is_still_due { finish(repo, landing, advance) } else { Ok(()) }
 }
 
-fn finish(repo: &Repo, landing: Landing<'_>, advance: &Advance) -> Result<()> {
+fn finish(repo: &Repo, mut landing: Landing<'_>, advance: &Advance) -> Result<()> {
+    landing.is_incoming = true;
     let blob = |(id, mode): &(String, u32)| repo.parse_id(id).map(|id| Blob { id, mode: *mode });
     let entries = advance
         .entries

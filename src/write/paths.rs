@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::FileEdit;
 use crate::error::{Error, Result};
 use crate::note::{self, names, resolve, sections};
-use crate::vault::{FileKind, LARGEST_TEXT, Scanner, Vault};
+use crate::vault::{FileKind, LARGEST_TEXT, Scanner, Scope, Vault};
 
 const LONGEST_SLUG: usize = 80;
 /// Leaves room below the 255 bytes that file systems allow, for the suffix of a sync tool's copy.
@@ -24,7 +24,7 @@ pub fn slug(title: &str) -> Option<String> {
 
 /// The vault path for a new note that a caller calls `given`, in the spelling of the folders that exist.
 /// `moving` is the note that is to get it, whose own name is no obstacle.
-pub fn for_new_note(vault: &Vault, given: &str, moving: Option<&str>) -> Result<String> {
+pub fn for_new_note(vault: &Vault, scope: &Scope, given: &str, moving: Option<&str>) -> Result<String> {
     let refuse =
         |why: &str, next: &str| Error::refused(format!("the path \"{}\" {why}", names::shorten(given, 300)), next);
     let relative = std::path::Path::new(given.trim())
@@ -43,6 +43,7 @@ pub fn for_new_note(vault: &Vault, given: &str, moving: Option<&str>) -> Result<
         return Err(refuse("is not a Markdown note's", "End it with .md"));
     }
     let path = if names::is_note(&path) { path } else { path + ".md" };
+    scope.ensure_writable(&path)?;
 
     let mut spelt = String::new();
     let mut parts = path.split('/').peekable();

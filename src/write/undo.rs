@@ -9,7 +9,7 @@ use crate::git::ledger::{Ledger, Touch};
 use crate::git::message::Message;
 use crate::note::merge::{self, Favour};
 use crate::note::names;
-use crate::vault::Vault;
+use crate::vault::{Scope, Vault};
 
 /// Undoing the first commit of a vault would delete it. rootnote's own changes create one note each.
 const MOST_REMOVALS: usize = 10;
@@ -17,6 +17,7 @@ const MOST_REMOVALS: usize = 10;
 /// The reverses gathered so far, as edits in memory.
 pub struct Undo<'a> {
     vault: &'a Vault,
+    scope: &'a Scope,
     /// By each file's path on disk.
     files: BTreeMap<String, FileEdit>,
     reverts: Vec<(String, String)>,
@@ -25,13 +26,22 @@ pub struct Undo<'a> {
 }
 
 impl<'a> Undo<'a> {
-    pub fn new(vault: &'a Vault) -> Self {
-        Self { vault, files: BTreeMap::new(), reverts: Vec::new(), subject: None }
+    pub fn new(vault: &'a Vault, scope: &'a Scope) -> Self {
+        Self { vault, scope, files: BTreeMap::new(), reverts: Vec::new(), subject: None }
     }
 
     /// Adds the reverse of the ledger's entry `at`. Of several entries, the newest must come first.
     pub fn reverse(&mut self, repo: &Repo, ledger: &Ledger, at: usize) -> Result<()> {
         let entry = &ledger.entries[at];
+        // Before any refusal that would name a note.
+        let paths = entry
+            .touches
+            .iter()
+            .flat_map(|it| [Some(&*it.path), it.from.as_deref(), Some(ledger.path_now(&it.path, at))]);
+        paths
+            .flatten()
+            .filter_map(|it| repo.place.in_vault(it))
+            .try_for_each(|path| self.scope.ensure_writable(&path))?;
         let parents = repo.parents(entry.commit())?;
         if parents.len() > 1 {
             return Err(Error::refused(

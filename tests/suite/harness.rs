@@ -204,6 +204,30 @@ impl Folder {
         paths(&self.call("recall", json!({"query": query, "mode": "keyword", "by": "note"}))["hits"])
     }
 
+    /// A vault in the layout for agents, with these files in its first commit.
+    pub fn for_agents(files: &[(&str, &str)]) -> Self {
+        let folder = Self::with(files).set("ROOTNOTE_MIND", "desk");
+        folder.json(&["init", "--layout", "agents"]);
+        folder
+    }
+
+    /// What a hook prints. It must exit 0, and write nothing to stderr.
+    #[track_caller]
+    pub fn hook_output(&self, arguments: &[&str], payload: &str) -> String {
+        let mut command = self.command(&[&["hook"], arguments].concat());
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(payload.as_bytes());
+        let output = child.wait_with_output().unwrap();
+        assert!(output.status.success() && output.stderr.is_empty(), "{}", self.transcript(&output));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// What an agent would be given at the start, or for a prompt.
+    #[track_caller]
+    pub fn context(&self, prompt: &[&str]) -> String {
+        self.json(&[&["context"], prompt].concat())["text"].as_str().unwrap().to_owned()
+    }
+
     /// Creates a note as an agent.
     #[track_caller]
     pub fn create(&self, title: &str, text: &str, fields: Value) -> Value {

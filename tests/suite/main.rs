@@ -14,6 +14,7 @@ mod files;
 mod freshness;
 mod harness;
 mod history;
+mod hooks;
 mod init;
 mod limits;
 mod links;
@@ -28,15 +29,18 @@ mod renaming;
 #[cfg(unix)]
 mod repositories;
 mod resources;
+mod rings;
 mod saved_files;
 mod search;
 #[cfg(unix)]
+mod setup;
 mod symlinks;
 #[cfg(unix)]
 mod sync;
 mod terminal;
 mod undo;
 mod upkeep;
+mod workspaces;
 mod writing;
 
 #[test]

@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::index::{FileId, FileRef, Relation};
 use crate::note::names;
 use crate::note::provenance::relation_key;
+use crate::vault::layout::Ring;
 
 /// A note counts as never recalled after this many searches, or as many as there are notes if that is more.
 const FEWEST_SEARCHES: u64 = 50;
@@ -25,7 +26,11 @@ struct Superseded<'a> {
 
 /// The agents' notes that are superseded, which need nobody's word to be archived.
 pub fn to_archive<'a>(knowledge: &Knowledge<'a>) -> Result<Vec<FileRef<'a>>> {
-    let notes: Vec<_> = superseded(knowledge)?.into_iter().filter(|it| !it.is_in_part).map(|it| it.old).collect();
+    let notes: Vec<_> = superseded(knowledge)?
+        .into_iter()
+        .filter(|it| !it.is_in_part && !knowledge.snapshot.scope.layout.ring(it.old.path).instructs())
+        .map(|it| it.old)
+        .collect();
     // One that was archived before has been brought back on purpose.
     let judged = knowledge.biographies(&notes)?.into_iter().zip(notes);
     Ok(judged.filter(|(it, _)| it.is_agents && !it.was_archived).map(|it| it.1).collect())
@@ -136,9 +141,10 @@ fn offer_unused(knowledge: &Knowledge<'_>, notes: &[FileRef<'_>], is_dry_run: bo
         usage.watch(unwatched);
     }
     let propose = |(file, searches): (FileRef<'_>, u64)| {
-        // A relation is used through the notes that it joins.
-        let is_needed =
-            catalog.note(file.id)?.is_some_and(|it| it.relation.is_some()) || !catalog.incoming(file)?.is_empty();
+        // A task waits its turn, and a relation is used through the notes that it joins.
+        let is_needed = knowledge.snapshot.scope.layout.ring(file.path) == Ring::Tasks
+            || catalog.note(file.id)?.is_some_and(|it| it.relation.is_some())
+            || !catalog.incoming(file)?.is_empty();
         let evidence =
             format!("An agent wrote it, no note links to it, and none of the {searches} searches since has found it.");
         (!is_needed)

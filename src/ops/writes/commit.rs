@@ -33,7 +33,7 @@ impl Operation for Commit {
 
     fn run(self, context: &Context<'_>) -> Result<Commits> {
         let turn = context.write_turn()?;
-        let repositories = past::repositories(context, &context.snapshot_for_writing()?)?;
+        let repositories = past::repositories(context, &context.whole_snapshot()?)?;
         if repositories.is_empty() {
             return Err(crate::git::no_repository());
         }

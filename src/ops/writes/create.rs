@@ -13,6 +13,7 @@ use crate::memory::{Draft, duplicates, rules};
 use crate::note::edit::{self, fields};
 use crate::note::{Note, likeness, names};
 use crate::ops::{Capability, Context, Operation};
+use crate::vault::Scope;
 use crate::write::{Change, FileEdit, paths};
 
 /// The start of a text is enough to find its neighbours in meaning.
@@ -55,9 +56,9 @@ impl Operation for CreateNote {
 
 impl CreateNote {
     fn plan(&self, context: &Context<'_>, snapshot: &Snapshot<'_>, title: &str) -> Result<Plan> {
-        let wanted = self.wanted_path(title)?;
+        let wanted = self.wanted_path(title, &snapshot.scope)?;
         // A repeat tends to have the title of its original too.
-        let path = match paths::for_new_note(snapshot.vault, &wanted, None) {
+        let path = match paths::for_new_note(snapshot.vault, &snapshot.scope, &wanted, None) {
             Err(refusal) if self.path.is_some() => return Err(refusal),
             path => path,
         };
@@ -93,7 +94,7 @@ impl CreateNote {
         self.note_type.as_deref().map(str::trim).filter(|it| !it.is_empty())
     }
 
-    fn wanted_path(&self, title: &str) -> Result<String> {
+    fn wanted_path(&self, title: &str, scope: &Scope) -> Result<String> {
         let slug = |name: &str| {
             paths::slug(name).ok_or_else(|| {
                 Error::refused(format!("\"{name}\" has no letter or digit to name a file by"), "Give a `path`")
@@ -102,9 +103,10 @@ impl CreateNote {
         match self.path.as_deref().map(str::trim).filter(|it| !it.is_empty()) {
             Some(folder) if folder.ends_with('/') => Ok(format!("{folder}{}.md", slug(title)?)),
             Some(path) => Ok(path.to_owned()),
-            None => {
-                Ok(names::join(&self.note_type().map(slug).transpose()?.unwrap_or_default(), &(slug(title)? + ".md")))
-            }
+            None => Ok(names::join(
+                &scope.folder_for(&self.note_type().map(slug).transpose()?.unwrap_or_default()),
+                &(slug(title)? + ".md"),
+            )),
         }
     }
 

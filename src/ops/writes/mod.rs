@@ -18,11 +18,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation};
 use crate::error::{Error, Result};
-use crate::git::message::Message;
+use crate::git::message::{Message, one_line};
 use crate::index::Snapshot;
 use crate::memory::duplicates::Similar;
-use crate::memory::rules;
+use crate::memory::{Proposal, Remedy, rules};
 use crate::note::{Version, diff, names};
+use crate::vault::layout::{self, LayoutName};
 use crate::write::{Change, FileEdit, Turn};
 
 /// How often a change is planned again because an editor saved in between.
@@ -69,6 +70,9 @@ pub struct Written {
     /// The notes whose links would need rewriting, and were left alone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub left: Vec<String>,
+    /// In place of a change: its id in `review`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<String>,
     /// The new text went into the note that it repeats.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub merged: bool,
@@ -145,6 +149,13 @@ fn write(
     for _ in 0..MOST_PLANS {
         let snapshot = context.snapshot_for_writing()?;
         let Plan { change, mut result } = plan(&snapshot)?;
+        let paths = || change.files.iter().flat_map(|it| [it.old_path(), &it.path]).chain([change.path.as_str()]);
+        paths().try_for_each(|path| snapshot.scope.ensure_writable(path))?;
+        let is_dry_run = arguments.dry_run == Some(true);
+        let mind = snapshot.scope.own_mind();
+        if snapshot.scope.layout.name == LayoutName::Agents && paths().any(|it| layout::is_within(it, &mind)) {
+            crate::git::init::ensure_repository(snapshot.vault.root(), &mind)?;
+        }
         // These two only bring back or move what a note already said.
         if ![revert::Revert::NAME, rename::RenameNote::NAME].contains(&op) {
             let knowledge = context.knowledge(&snapshot)?;
@@ -152,19 +163,26 @@ fn write(
                 result.warning = result.warning.or(rules::check(&knowledge, file)?);
             }
         }
-        drop(snapshot);
         let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
         let text = change.files.iter().find(|file| file.path == change.path).and_then(|file| file.after.clone());
         result.path.clone_from(&change.path);
         result.session.clone_from(&context.caller.identity.session);
         result.repo = parts.first().map(|part| part.folder.clone()).filter(|it| !it.is_empty());
         result.unchanged = change.is_empty();
-        if arguments.dry_run == Some(true) {
+        if is_dry_run {
             return Ok(Written {
                 diff: Some(names::shorten(&diff_of(&change), context.budget().left() / 2)),
                 ..result
             });
         }
+        let instructs = |file: &FileEdit| {
+            file.is_change()
+                && [file.old_path(), &file.path].iter().any(|it| snapshot.scope.layout.ring(it).instructs())
+        };
+        if !context.caller.is_person() && change.files.iter().any(instructs) {
+            return propose(context, &snapshot, change, arguments, result);
+        }
+        drop(snapshot);
         result.version = text.as_ref().map(|it| Version::of(it.as_bytes()).to_string());
         if result.unchanged {
             return Ok(result);
@@ -174,6 +192,7 @@ fn write(
         let arrivals = change.files.iter().filter(|it| it.from.is_some() || it.before.is_none());
         let arrivals: Vec<_> = arrivals.map(|it| (it.from.clone(), it.path.clone())).collect();
         let Some(landed) = turn.apply(context.change, change, parts, receipt)? else { continue };
+        context.note_in_session(&result.path, true);
         for (from, path) in arrivals {
             match from {
                 Some(from) => context.engine.memory.usage.moved(&from, &path),
@@ -194,6 +213,33 @@ fn write(
         return Ok(Written { checkpointed: landed.checkpointed, ..result });
     }
     Err(Error::conflict("the note kept changing while it was being written", "Try again in a moment"))
+}
+
+/// What instructs every later agent is the person's to change.
+fn propose(
+    context: &Context<'_>,
+    snapshot: &Snapshot<'_>,
+    change: Change,
+    arguments: &WriteArguments,
+    result: Written,
+) -> Result<Written> {
+    let actor = names::shorten(&one_line(context.caller.identity.actor().unwrap_or("An agent")), 200);
+    let reason =
+        arguments.reason.as_deref().map(|it| format!(" Its reason: {}", names::shorten(&one_line(it), LONGEST_REASON)));
+    let evidence = format!("{actor} wants to change what every agent is told.{}", reason.unwrap_or_default());
+    let mut files: Vec<_> = change.files.into_iter().filter(FileEdit::is_change).collect();
+    files.sort_by_key(|it| it.path != change.path);
+    let paths = files.iter().flat_map(|it| [Some(it.path.clone()), it.from.clone()]).flatten().collect();
+    let proposal = Proposal::new(Remedy::Write { files, reverts: change.reverts }, evidence, paths, Vec::new());
+    let queued = context.knowledge(snapshot)?.offer([Ok(proposal)], false)?.pop().ok_or_else(|| {
+        Error::refused(
+            "a change to the rules or guidance needs the person, who has answered this one before or has 50 waiting",
+            "Leave it, or tell them",
+        )
+    })?;
+    let warning =
+        "Nothing was written yet: a change to the rules or guidance waits for the person, in `rootnote review`.";
+    Ok(Written { proposal: Some(queued.id), warning: Some(warning.into()), ..result })
 }
 
 fn diff_of(change: &Change) -> String {

@@ -50,7 +50,7 @@ impl RenameNote {
             _ if !to.contains('/') && !names::is_note(to) => names::join(names::folder(from), to),
             _ => to.to_owned(),
         };
-        let to = if to == from { to } else { paths::for_new_note(snapshot.vault, &to, Some(from))? };
+        let to = if to == from { to } else { paths::for_new_note(snapshot.vault, &snapshot.scope, &to, Some(from))? };
         if to == from {
             return Ok(Plan {
                 change: target.change("Rename", &[], target.note.text.into()),
@@ -82,6 +82,9 @@ impl RenameNote {
         let home = repos.owner(&to)?;
         if home.with_repo(|repo| Ok(repo.is_set("core.sparseCheckout")))? {
             plan.result.warning = Some("Links in notes outside the sparse checkout were not looked for.".into());
+        }
+        if snapshot.scope.workspace.is_some() {
+            plan.result.warning = Some("Links in notes outside this workspace were not looked for.".into());
         }
         for Relinked { file, links, is_writable } in relinked_by(snapshot, from, &to)? {
             // The new name is text of this repository, and does not enter another unasked.

@@ -77,7 +77,7 @@ impl Revert {
 }
 
 fn revert_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> Result<Plan> {
-    let mut undo = Undo::new(snapshot.vault);
+    let mut undo = Undo::new(snapshot.vault, &snapshot.scope);
     for found in past::find_change(context, snapshot, id)? {
         if found.source == Source::Snapshots {
             return Err(Error::refused(
@@ -100,7 +100,7 @@ fn revert_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> Re
 }
 
 fn revert_session(context: &Context<'_>, snapshot: &Snapshot<'_>, session: &str) -> Result<Plan> {
-    let (mut undo, mut is_known) = (Undo::new(snapshot.vault), false);
+    let (mut undo, mut is_known) = (Undo::new(snapshot.vault, &snapshot.scope), false);
     let is_in_session = |entry: &Entry| entry.session.as_deref() == Some(session);
     for shared in past::repositories(context, snapshot)? {
         shared.with_ledger(Source::Branch, |repo, ledger: &Ledger| {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{WriteArguments, Written, diff_of, write};
 use crate::error::{Error, Result};
-use crate::memory::{Answer, Card, Knowledge, Proposal, suggestions};
+use crate::memory::{Answer, Card, Knowledge, Proposal, Remedy, suggestions};
 use crate::note::names;
 use crate::ops::{Capability, Context, Operation, page};
 
@@ -94,10 +94,12 @@ impl Review {
         let (knowledge, mut budget) = (context.knowledge(&snapshot)?, context.budget());
         let mut waiting = match id {
             Some(id) => vec![find(&knowledge, id)?],
-            None => suggestions::offer(&knowledge, false).and_then(|_| knowledge.waiting())?,
+            None => suggestions::offer(&knowledge, false)
+                .and_then(|_| knowledge.instructions())
+                .and_then(|_| knowledge.waiting())?,
         };
         waiting.sort_by_key(|it| it.remedy.is_for_agents() == context.caller.is_person());
-        let longest_diff = id.map(|_| budget.left() / 2);
+        let longest_diff = (id.is_some() || !context.caller.is_paged).then(|| budget.left() / 2);
         let proposals =
             budget.fill(waiting.iter().skip(offset).take(limit).map(|it| Shown::of(&knowledge, it, longest_diff)));
         let end = offset + proposals.len();
@@ -117,14 +119,26 @@ impl Review {
                 "Tell them to run `rootnote review`",
             ));
         }
-        // Two values that have stopped contradicting each other may do so again.
-        let is_for_good = !proposal.remedy.is_conflict() || answer == Answer::KeepBoth;
+        // Two values may come to contradict each other again, and a rule may change back and forth.
+        let is_for_good = match proposal.remedy {
+            Remedy::Conflict { .. } => answer == Answer::KeepBoth,
+            Remedy::Write { .. } | Remedy::Rule { .. } => answer == Answer::Reject,
+            _ => true,
+        };
+        if let (Remedy::Rule { note, to }, Answer::Accept, false) = (&proposal.remedy, answer, is_dry_run) {
+            context.engine.memory.approvals.approve(note, to.clone())?;
+        }
         let close = || if is_dry_run { Ok(()) } else { context.engine.memory.queue.close(&proposal, is_for_good) };
         if !proposal.remedy.writes_on(answer) {
             close()?;
             return Ok(Reviewed::Closed { id: id.into(), answer: word.into(), unchanged: true });
         }
-        let mut written = write(context, Self::NAME, &self.write, |snapshot| {
+        let reason = self
+            .write
+            .reason
+            .clone()
+            .or(matches!(proposal.remedy, Remedy::Write { .. }).then(|| proposal.evidence.clone()));
+        let mut written = write(context, Self::NAME, &WriteArguments { reason, ..self.write.clone() }, |snapshot| {
             let knowledge = context.knowledge(snapshot)?;
             let card = self.title.as_deref().zip(self.text.as_deref()).map(|(title, text)| Card { title, text });
             Ok(find(&knowledge, id)?.remedy.change(&knowledge, answer, card)?.into())

@@ -1,0 +1,38 @@
+//! The small JSON files of the state folder.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, IoContext, Result};
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    format: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+/// A missing file is empty. One that cannot be understood is refused, so that it is not written over.
+pub fn load<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
+    let text = match std::fs::read_to_string(file) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(T::default()),
+        read => read.cannot("read", file)?,
+    };
+    let refusal = |cause: &dyn std::fmt::Display| {
+        let message = format!("{} cannot be read: {cause}", file.display());
+        Error::refused(message, "Upgrade rootnote; or delete that file, and with it what it has recorded")
+    };
+    match serde_json::from_str(&text).map_err(|cause| refusal(&cause))? {
+        Versioned { format: ..=FORMAT, content } => Ok(content),
+        Versioned { format, .. } => Err(refusal(&format_args!("it has format {format}"))),
+    }
+}
+
+pub fn to_text(content: &impl Serialize) -> String {
+    serde_json::to_string(&Versioned { format: FORMAT, content }).expect("stored state has only string keys")
+}

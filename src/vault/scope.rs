@@ -1,0 +1,126 @@
+//! What one caller may see of a vault: its workspace's folders, and of the minds only its own.
+//!
+//! The index's views and the scanner hold a scope, so no operation has to remember it.
+
+use std::hash::BuildHasher;
+use std::path::Path;
+
+use super::layout::{self, Layout, LayoutName, MINDS, Ring, is_within};
+use super::settings::{MachineSettings, VaultSettings};
+use super::workspaces::Workspace;
+use crate::error::{Error, Result};
+use crate::note::names;
+
+/// By default, everything.
+#[derive(Debug, Clone, Default, Hash)]
+pub struct Scope {
+    pub layout: Layout,
+    /// The name of its folder.
+    pub mind: String,
+    /// With its name.
+    pub workspace: Option<(String, Workspace)>,
+    is_restricted: bool,
+}
+
+impl Scope {
+    /// For a caller that works in `folder`, or else in the workspace `named`.
+    pub fn new(
+        root: &Path,
+        (machine, vault): (&MachineSettings, &VaultSettings),
+        mind: &str,
+        folder: Option<&Path>,
+        named: Option<&str>,
+    ) -> Result<Self> {
+        let (layout, workspace) = (Layout::new(vault.layout, &vault.rings), machine.workspace(root, folder, named)?);
+        let is_restricted =
+            workspace.is_some() || layout.name == LayoutName::Agents || vault.rings.contains_key(&Ring::Logs);
+        Ok(Self { layout, mind: layout::mind_name(mind), workspace, is_restricted })
+    }
+
+    /// False if every note may be seen and found.
+    pub fn is_restricted(&self) -> bool {
+        self.is_restricted
+    }
+
+    /// The same for scopes that show the same.
+    pub fn key(&self) -> u64 {
+        if self.is_restricted { foldhash::quality::FixedState::default().hash_one(self) } else { 0 }
+    }
+
+    pub fn contains(&self, path: &str) -> bool {
+        if !self.is_restricted {
+            return true;
+        }
+        let is_in_workspace = |(_, workspace): &(String, Workspace)| {
+            workspace.folders().any(|folder| is_within(path, folder)) || self.layout.ring(path).instructs()
+        };
+        !self.is_anothers(path) && self.workspace.as_ref().is_none_or(is_in_workspace)
+    }
+
+    /// Whether it is found without being asked for by its path or folder.
+    pub fn lists(&self, path: &str) -> bool {
+        self.contains(path) && self.layout.ring(path) != Ring::Logs
+    }
+
+    /// Whether any note in `folder` could be seen.
+    pub fn reaches_into(&self, folder: &str) -> bool {
+        let Some((_, workspace)) = &self.workspace else { return self.contains(&names::join(folder, ".git")) };
+        let instructing =
+            [Ring::Rules, Ring::Guidance].into_iter().flat_map(|ring| self.layout.folders(ring, &self.mind));
+        let mut folders = workspace.folders().map(str::to_owned).chain(instructing);
+        !self.is_anothers(&names::join(folder, ".git"))
+            && folders.any(|it| is_within(&it, folder) || is_within(folder, &it))
+    }
+
+    /// It says the same whether or not there is a note at `path`.
+    pub fn ensure_writable(&self, path: &str) -> Result<()> {
+        match &self.workspace {
+            Some((name, workspace)) if workspace.archived => Err(Error::refused(
+                format!("the workspace {name} is archived, and takes no more writes"),
+                "Ask the person to run `rootnote workspace create` for it again",
+            )),
+            _ if self.contains(path) => Ok(()),
+            Some((name, workspace)) => Err(Error::refused(
+                format!("that would write outside the workspace {name}"),
+                format!("Write in {}/", workspace.write),
+            )),
+            None => Err(Error::refused("that would write in another mind", format!("Write in {}/", self.own_mind()))),
+        }
+    }
+
+    /// For work on the whole vault, whose result would name what lies outside a workspace.
+    pub fn ensure_whole(&self) -> Result<()> {
+        self.workspace.as_ref().map_or(Ok(()), |(name, _)| {
+            Err(Error::refused(
+                format!("that concerns the whole vault, and this is the workspace {name}"),
+                "The person can run it from a folder outside the project",
+            ))
+        })
+    }
+
+    pub fn own_mind(&self) -> String {
+        names::join(MINDS, &self.mind)
+    }
+
+    /// Where a new note goes unless it is given a path. `kind` is its type as a folder's name, or empty.
+    pub fn folder_for(&self, kind: &str) -> String {
+        let first = |ring: Ring| self.layout.folders(ring, &self.mind).into_iter().next();
+        let by_ring = match kind {
+            "rule" | "rules" => first(Ring::Rules),
+            "guidance" => first(Ring::Guidance),
+            "behaviour" | "behaviours" => first(Ring::Behaviours),
+            "task" | "todo" => first(Ring::Tasks),
+            "memory" | "memories" => first(Ring::Memories),
+            "log" => first(Ring::Logs),
+            _ => None,
+        };
+        let is_laid_out = self.layout.name == LayoutName::Agents;
+        let home = self.workspace.as_ref().map_or(if is_laid_out { "knowledge" } else { "" }, |it| &it.1.write);
+        let by_ring = by_ring.filter(|folder| is_laid_out && self.contains(&names::join(folder, "note.md")));
+        by_ring.unwrap_or_else(|| names::join(home, kind).trim_end_matches('/').to_owned())
+    }
+
+    fn is_anothers(&self, path: &str) -> bool {
+        self.layout.name == LayoutName::Agents && is_within(path, "mind/*/*") && !is_within(path, &self.own_mind())
+    }
+}
