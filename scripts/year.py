@@ -18,13 +18,11 @@ from pathlib import Path
 import harness
 from harness import Mcp, Rootnote, row
 
-COLOURS = (
-    "amber azure bronze coral crimson ebony golden indigo ivory jade lilac maroon ochre olive pearl russet".split()
-)
+COLOURS = "amber azure bronze coral crimson ebony golden indigo ivory jade lilac maroon ochre olive pearl russet"
 ANIMALS = (
     "badger bison crane dingo egret falcon gecko heron ibex jackal koala lemur marten newt osprey puffin "
     "quail raven stoat tapir urchin viper walrus yak zebra otter lynx moose finch trout"
-).split()
+)
 TAIL = ", which the team confirmed while going through the runbook after the last review of its alerts."
 # Title, statement, question, and a correction that shares no word with that question.
 TOPICS = [
@@ -58,7 +56,7 @@ class Fact:
 class Year:
     def __init__(self, agent: Mcp, seed: int) -> None:
         self.agent, self.chance = agent, random.Random(seed)
-        subjects = [f"{colour} {animal}" for colour in COLOURS for animal in ANIMALS]
+        subjects = [f"{colour} {animal}" for colour in COLOURS.split() for animal in ANIMALS.split()]
         # Names that differ in one character are the hardest to keep apart.
         subjects += [f"svc-{number}" for number in range(100, 300)]
         self.untold = [(subject, topic) for subject in subjects for topic in range(len(TOPICS))]

@@ -61,7 +61,8 @@ fn answer(vault: Option<PathBuf>, named: Option<&str>, deadline: i64, print: imp
     };
     let text = match moment {
         Moment::Reply => field(&["last_assistant_message", "prompt_response", "text"])?,
-        _ => field(&["prompt"]).unwrap_or_default(),
+        // Run without a terminal, Gemini CLI puts the briefing before the prompt.
+        _ => field(&["prompt"]).and_then(|it| it.rsplit("</hook_context>").next()).unwrap_or_default(),
     };
     let inject = Inject {
         moment,

@@ -69,6 +69,10 @@ impl Sessions {
         Self { folder, may_store, all: OnceLock::new() }
     }
 
+    pub fn has(&self, id: &str) -> bool {
+        self.all().lock().iter().any(|it| it.id == id)
+    }
+
     /// Changes the session `id`, which is begun if it is new.
     pub fn update<T>(&self, id: &str, client: &str, place: &Place, change: impl FnOnce(&mut Session) -> T) -> T {
         let (mut all, now) = (self.all().lock(), Timestamp::now());

@@ -69,14 +69,17 @@ impl Operation for Inject {
 
     fn run(self, context: &Context<'_>) -> Result<Injected> {
         let (place, memory) = (context.place()?, &context.engine.memory);
+        let id = self.session.as_deref().map(|it| names::shorten(it, 200));
+        // Claude Code also reports the end of commands that were no conversation.
+        if self.moment == Moment::End && !id.as_ref().is_some_and(|it| memory.sessions.has(it)) {
+            return Ok(Injected::default());
+        }
         let update = |change: &mut dyn FnMut(&mut Session)| {
             let changed = |session: &mut Session| {
                 change(session);
                 session.clone()
             };
-            self.session
-                .as_ref()
-                .map(|id| memory.sessions.update(&names::shorten(id, 200), &self.client, &place, changed))
+            id.as_ref().map(|id| memory.sessions.update(id, &self.client, &place, changed))
         };
         // The session comes first, so that a briefing which is not ready in time is still owed.
         let (mut is_new, mut is_echo) = (false, false);

@@ -148,7 +148,7 @@ fn the_next_conversation_hears_where_the_last_one_stopped_even_if_it_died() {
     let folder = vault();
     let files = folder.files();
     assert!(!claude(&folder, "a", "SessionStart", json!({})).contains("last conversation"));
-    claude(&folder, "a", "UserPromptSubmit", json!({"prompt": "measure the alcove"}));
+    claude(&folder, "a", "UserPromptSubmit", json!({"prompt": "<hook_context>the briefing</hook_context>\n\nmeasure the alcove"}));
     claude(&folder, "a", "UserPromptSubmit", json!({"prompt": "ok, go on"}));
     folder.version("kiln");
     let change = folder.call("append", json!({"note": "shelves", "text": "Oak."}))["change"].clone();
@@ -184,6 +184,7 @@ fn every_tenth_session_starts_a_dream() {
         folder.create("new", "y", json!({"supersedes": "old"}));
         let is_archived = || folder.read("knowledge/old.md").contains("archived");
         (0..18).for_each(|at| drop(claude(&folder, &format!("s{}", at / 2), "SessionStart", json!({}))));
+        claude(&folder, "never begun", "SessionEnd", json!({}));
         assert!(!is_archived());
         claude(&folder, "tenth", "SessionStart", json!({}));
         eventually(is_archived);
