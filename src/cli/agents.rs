@@ -225,6 +225,9 @@ fn workspace(command: WorkspaceCommand, vault: &Vault, json: bool) -> Result<()>
             ),
         );
     };
+    if !matches!(command, WorkspaceCommand::List) {
+        super::session::ensure_person(places, "change a workspace")?;
+    }
     match command {
         WorkspaceCommand::Create { name, project, write, read } => {
             let project = project.unwrap_or_else(|| ".".into());

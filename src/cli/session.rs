@@ -8,9 +8,9 @@ use super::progress::Meter;
 use super::terminal::{self, NOTICE, Text};
 use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, Unavailable};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ops::{Caller, Entry, Operation, Patience, Request, to_json, typed};
-use crate::vault::Vault;
+use crate::vault::{Places, Vault};
 
 #[derive(Clone)]
 pub struct Session {
@@ -77,11 +77,10 @@ impl Session {
     pub fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
         let places = self.vault().places();
         let mut caller = Caller {
-            is_at_terminal: std::io::IsTerminal::is_terminal(&std::io::stdin()),
             is_paged: self.json,
             patience: self.patience,
             leaves_no_trace: self.leaves_no_trace,
-            ..Caller::new(places)
+            ..this_process(places)
         };
         caller.identity.calls_tools = self.calls_tools;
         if caller.model.is_err()
@@ -94,4 +93,14 @@ impl Session {
         let mut meter = Meter::default();
         self.client.call(Request::new(operation, arguments, caller), &mut |it| meter.work(it))
     }
+}
+
+/// For what decides what agents may see.
+pub fn ensure_person(places: &Places, deed: &str) -> Result<()> {
+    let refusal = || Error::refused(format!("only the person can {deed}"), "Ask them to run it in a terminal");
+    this_process(places).is_person().then_some(()).ok_or_else(refusal)
+}
+
+fn this_process(places: &Places) -> Caller {
+    Caller { is_at_terminal: std::io::IsTerminal::is_terminal(&std::io::stdin()), ..Caller::new(places) }
 }

@@ -1,6 +1,6 @@
 //! Git: libgit2 for reading and for plain commits, and the `git` executable for filters, hooks and signing.
 
-mod arrival;
+pub mod arrival;
 mod command;
 pub mod init;
 mod landing;

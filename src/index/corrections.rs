@@ -24,6 +24,9 @@ impl Corrections {
         for (path, id) in correcting {
             for link in catalog.links(id)?.iter().filter(|it| it.supersedes()) {
                 let Some(old) = catalog.resolve(&link.target, link.style, path)? else { continue };
+                if !catalog.scope.layout.may_supersede(path, old.file.path) {
+                    continue;
+                }
                 let successors = corrections.successors.entry(old.file.id).or_default();
                 successors.extend((successors.last() != Some(&id)).then_some(id));
             }
@@ -75,9 +78,14 @@ impl Corrections {
         later
     }
 
-    /// The newest notes in place of `old` that are neither archived nor yet to begin.
+    /// The newest notes in place of `old` that are neither archived nor yet to begin. One that has ended gives way to it
+    /// again, if it still holds itself.
     pub fn standing(&self, text: &TextView, old: FileId, today: Date) -> Vec<FileId> {
-        self.current(old, |id| self.run(text, id).is_some_and(|it| !it.archived && !it.validity.is_upcoming(today)))
+        let may_return = self.run(text, old).is_some_and(|it| !it.archived && it.validity.holds_on(today));
+        let stands = |new: &Run| {
+            !new.archived && if may_return { new.validity.holds_on(today) } else { !new.validity.is_upcoming(today) }
+        };
+        self.current(old, |id| self.run(text, id).is_some_and(stands))
     }
 
     /// The notes that supersede `old`, directly or not, nearest first; and for each, those that it supersedes.

@@ -10,8 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Knowledge, Proposal, Remedy, stored};
 use crate::error::Result;
+use crate::git::Place;
+use crate::git::arrival::Verdicts;
 use crate::index::text::facet::Facet;
-use crate::note::{names, sections};
+use crate::note::{Version, names, sections};
 use crate::vault::layout::{Layout, Ring, RingSettings};
 use crate::vault::settings::{self, VAULT_FILE};
 
@@ -23,9 +25,44 @@ pub struct Instruction {
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 struct Stored {
     /// By path.
     approved: BTreeMap<String, Instruction>,
+    /// For each note whose change awaits the person, the versions of it that came from elsewhere. Git may lose the proof.
+    foreign: BTreeMap<String, BTreeSet<String>>,
+}
+
+/// What was stored, as one repository names it.
+struct Known<'a> {
+    stored: &'a Stored,
+    layout: &'a Layout,
+    place: &'a Place,
+}
+
+impl Verdicts for Known<'_> {
+    fn is_watched(&self, path: &str) -> bool {
+        self.place.in_vault(path).is_some_and(|it| names::is_note(&it) && self.layout.ring(&it).instructs())
+    }
+
+    fn trusted(&self, path: &str) -> Option<&str> {
+        Some(&self.stored.approved.get(&self.place.in_vault(path)?)?.text)
+    }
+
+    fn is_foreign(&self, text: &str) -> bool {
+        let version = Version::of(text.as_bytes()).to_string();
+        self.stored.foreign.values().any(|it| it.contains(&version))
+    }
+}
+
+impl Stored {
+    fn approve(&mut self, path: &str, instruction: Option<Instruction>) {
+        self.foreign.remove(path);
+        match instruction {
+            Some(instruction) => self.approved.insert(path.into(), instruction),
+            None => self.approved.remove(path),
+        };
+    }
 }
 
 pub struct Approvals {
@@ -52,29 +89,22 @@ impl Approvals {
 
     /// With `None`, the note instructs no longer.
     pub fn approve(&self, path: &str, instruction: Option<Instruction>) -> Result<()> {
-        self.change(|approved| {
-            set(approved, path, instruction);
+        self.change(|stored| {
+            stored.approve(path, instruction);
             Ok(())
         })
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut BTreeMap<String, Instruction>) -> Result<T>) -> Result<T> {
+    fn change<T>(&self, change: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
         let _changing = self.changing.lock();
         let before: Stored = stored::load(&self.file)?;
         let mut after = before.clone();
-        let outcome = change(&mut after.approved)?;
+        let outcome = change(&mut after)?;
         if after != before && self.may_store {
             settings::save(&self.file, &stored::to_text(&after))?;
         }
         Ok(outcome)
     }
-}
-
-fn set(approved: &mut BTreeMap<String, Instruction>, path: &str, instruction: Option<Instruction>) {
-    match instruction {
-        Some(instruction) => approved.insert(path.into(), instruction),
-        None => approved.remove(path),
-    };
 }
 
 impl Knowledge<'_> {
@@ -84,23 +114,27 @@ impl Knowledge<'_> {
         let is_shown = |path: &String, it: &Instruction| {
             scope.contains(path) || (it.ring == Ring::Rules && scope.workspace.is_some())
         };
-        let (mut approved, foreign) = self.memory.approvals.change(|approved| {
-            let mut paths: BTreeSet<String> = self.instructing_notes()?;
-            paths.extend(approved.iter().filter(|it| is_shown(it.0, it.1)).map(|it| it.0.clone()));
+        let (mut approved, foreign) = self.memory.approvals.change(|stored| {
+            let (before, mut paths) = (stored.clone(), self.instructing_notes()?);
+            paths.extend(before.approved.iter().filter(|it| is_shown(it.0, it.1)).map(|it| it.0.clone()));
+            paths.extend(before.foreign.keys().filter(|it| scope.contains(it)).cloned());
             let mut foreign = Vec::new();
             for path in paths {
-                let (known, now) = (approved.get(&path), self.instruction(&path)?);
-                if known == now.as_ref() {
-                    continue;
-                }
-                // A history that cannot be read proves nothing.
-                if self.is_persons_change(&path, known, now.as_ref()).unwrap_or(false) {
-                    set(approved, &path, now);
-                } else {
-                    foreign.push((path, now));
+                let now = self.instruction(&path)?;
+                let is_known = before.approved.get(&path) == now.as_ref();
+                // A history that cannot be read, or is in the middle of a merge, proves nothing either way.
+                match if is_known { Ok(true) } else { self.is_persons_change(&path, &before, now.as_ref()) } {
+                    Ok(true) => stored.approve(&path, now),
+                    verdict => {
+                        if let Some(now) = now.as_ref().filter(|_| verdict.is_ok()) {
+                            let version = Version::of(now.text.as_bytes()).to_string();
+                            stored.foreign.entry(path.clone()).or_default().insert(version);
+                        }
+                        foreign.push((path, now));
+                    }
                 }
             }
-            Ok((approved.clone().into_iter().filter(|it| is_shown(&it.0, &it.1)).collect::<Vec<_>>(), foreign))
+            Ok((stored.approved.clone().into_iter().filter(|it| is_shown(&it.0, &it.1)).collect::<Vec<_>>(), foreign))
         })?;
         approved.sort_by_key(|it| it.1.ring);
         let waiting = if foreign.is_empty() {
@@ -138,13 +172,12 @@ impl Knowledge<'_> {
         Ok(paths)
     }
 
-    fn is_persons_change(&self, path: &str, known: Option<&Instruction>, now: Option<&Instruction>) -> Result<bool> {
-        let scope = &self.snapshot.scope;
-        let is_own = |path: &str, trusted: Option<&str>| {
+    fn is_persons_change(&self, path: &str, stored: &Stored, now: Option<&Instruction>) -> Result<bool> {
+        let (scope, known) = (&self.snapshot.scope, stored.approved.get(path));
+        let is_own = |path: &str, text: &str| {
             self.repos.holding(path).map_or(Ok(true), |shared| {
-                shared.with_repo(|repo| {
-                    repo.is_persons_own(&repo.place.inside(path), |it| Some(&*sections::settled(it)) == trusted)
-                })
+                let verdicts = Known { stored, layout: &scope.layout, place: &shared.place };
+                shared.with_repo(|repo| repo.is_persons_own(&repo.place.inside(path), text, &verdicts))
             })
         };
         let is_gone = !self.snapshot.vault.root().join(path).exists();
@@ -157,8 +190,9 @@ impl Knowledge<'_> {
         // The settings say which notes instruct, and arrive by a pull as the notes do.
         let usual = Layout::new(scope.layout.name, &RingSettings::new()).ring(path);
         let is_by_settings = now.is_none_or(|now| known.map_or(usual, |it| it.ring) != now.ring);
-        Ok((!is_by_settings || is_own(VAULT_FILE, None)?)
-            && (now.is_none() || is_own(path, known.map(|it| &*it.text))?))
+        let settings = || sections::settled(&self.snapshot.vault.read(VAULT_FILE).unwrap_or_default());
+        Ok((!is_by_settings || is_own(VAULT_FILE, &settings())?)
+            && now.map_or(Ok(true), |it| is_own(path, &it.text))?)
     }
 
     fn approval(&self, note: String, to: Option<Instruction>) -> Result<Proposal> {

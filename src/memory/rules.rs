@@ -61,7 +61,7 @@ fn with_fields(app: App, text: &str) -> &str {
     if app.is_logseq() { text } else { &text[..front_matter::locate(text).body_start] }
 }
 
-fn superseded_by(note: &Note<'_>) -> Vec<(String, LinkStyle)> {
+pub(super) fn superseded_by(note: &Note<'_>) -> Vec<(String, LinkStyle)> {
     let links = note.links.iter().filter(|it| it.field.as_ref().is_some_and(|it| it.eq_ignore_ascii_case(SUPERSEDES)));
     links.map(|it| (it.target.clone(), it.style)).collect()
 }
@@ -81,6 +81,12 @@ fn check_corrections(knowledge: &Knowledge<'_>, path: &str, note: &Note<'_>) -> 
                 Some(format!("`supersedes` names \"{name}\", and there is no such note, so it replaces nothing."));
             continue;
         };
+        if !knowledge.snapshot.scope.layout.may_supersede(path, &first) {
+            return Err(Error::refused(
+                format!("{first} instructs every agent, and only a note of its own ring can supersede it"),
+                format!("Edit that note, or write the new one in {}/", names::folder(&first)),
+            ));
+        }
         let mut pending = vec![first.clone()];
         while let Some(older) = pending.pop() {
             if older == path {

@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Note, names, sections};
+use super::{Note, diff, names, sections};
 
 /// A shorter text, such as "To do", is no statement that could be repeated.
 const FEWEST_TRIGRAMS: usize = 14;
@@ -10,18 +10,18 @@ const NEGATIONS: &str = "not no never none nor neither nobody nothing nowhere wi
     arent wasnt werent wont wouldnt shouldnt mustnt couldnt hasnt havent hadnt except unless nicht kein keine keinen nie \
     ohne pas jamais sans aucun nunca sin não nao sem non mai senza niet geen nooit не нет без";
 const NEGATING_SIGNS: &str = "不没未无非沒無";
-const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty \
-    fifty sixty seventy eighty ninety hundred thousand million billion once twice half first second third fourth fifth";
+const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen \
+    fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand \
+    million billion dozen once twice half first second third fourth fifth sixth seventh eighth ninth tenth";
 const DATES: &str = "monday tuesday wednesday thursday friday saturday sunday january february march april june july \
     august september october november december today tomorrow yesterday hourly daily nightly weekly monthly quarterly yearly";
-/// Words of one group exclude each other.
-const CONTRASTS: &str = "true false|yes off on|enable disable|enabled disabled|allow deny forbid block|before after|\
-    allowed denied forbidden blocked|always sometimes rarely|must may should|more less fewer|above below|minimum maximum|\
-    min max|least most|increase decrease|increases decreases|increased decreased|higher lower|high low|open closed|\
-    public private|required optional|passed failed|passes fails|accepted approved rejected|start stop|starts stops ends|\
-    read write|inbound outbound|left right|north south east west|morning afternoon evening night|am pm|likes hates|\
-    staging production development|include exclude|includes excludes|ms seconds minutes hours days weeks months years|\
-    kb mb gb tb|mg g kg|mm cm km|euros dollars pounds";
+/// These come and go with the wording.
+const FILLERS: &str = "a an the this that these those which it its is are be been has have also then just really very";
+/// Words of one group stand for each other. Any other word in another's place may make another fact.
+const SYNONYMS: &str = "in into inside within|through over via|every each|about around roughly|because since as|\
+    keep kept retain|store save|need require|run ran execute|use utilise utilize|start begin|finish complete|big large|\
+    quick fast rapid|delete remove|happen occur|choose chose chosen pick select|show display|check verify confirm|\
+    usual normal typical general|try attempt|go goes|send sent|make made create|say said state mention";
 /// A title of such words names no subject.
 const EMPTY_TITLE_WORDS: &str = "a an the of for on to and in note notes fact copy again new old original duplicate";
 /// A text this short often leaves its subject to the title.
@@ -92,14 +92,14 @@ pub fn words(text: &str) -> impl Iterator<Item = Word> {
     });
     let word = |written: &str| {
         let has_digit = written.contains(char::is_numeric);
-        let is_edge = |it: char| !(it.is_alphanumeric() || (has_digit && "-+%$€£¥<>".contains(it)));
-        let is_operator = ["<", ">", "<=", ">=", "==", "!="].contains(&written);
-        let core = if is_operator { written } else { written.trim_matches(is_edge) };
+        let is_edge = |it: char| !(it.is_alphanumeric() || "+#".contains(it) || (has_digit && "-%$€£¥<>".contains(it)));
+        let is_operator = ["<", ">", "<=", ">=", "==", "!=", "[x]", "[X]"].contains(&written);
+        let core = if is_operator { written } else { written.trim_matches(is_edge).trim_start_matches('#') };
         let folded = names::fold(core).replace(['\'', '’'], "");
         let is_coded = is_operator
             || written.contains('`')
             || written.starts_with("--")
-            || core.contains(['_', '/', '.', ':', '@', '\\', '='])
+            || core.contains(['_', '/', '.', ':', '@', '\\', '=', '+', '#'])
             || core.chars().skip(1).any(char::is_uppercase);
         let listed = LISTED
             .get(folded.as_str())
@@ -154,34 +154,26 @@ fn in_texts(a: &str, b: &str) -> Option<&'static str> {
     if ours != theirs {
         return Some(kinds.into_iter().find(|it| differs(it.0)).map_or("an identifier", |it| it.1));
     }
-    let words = [a, b].map(|text| words(text).collect::<Vec<_>>());
-    let sets = words.each_ref().map(|words| words.iter().map(|it| it.text.as_str()).collect::<HashSet<_>>());
-    let own =
-        |side: usize| words[side].iter().filter(|it| !sets[1 - side].contains(it.text.as_str())).collect::<Vec<_>>();
-    let own = [own(0), own(1)];
-    let own_sets = own.each_ref().map(|words| words.iter().map(|it| it.text.as_str()).collect::<HashSet<_>>());
-
-    let is_negated_form = |side: usize| {
-        let stems = |word: &'_ &Word| {
-            ["un", "in", "im", "dis", "non", "non-"].map(|it| word.text.strip_prefix(it).map(str::to_owned))
-        };
-        own[side].iter().flat_map(stems).flatten().any(|stem| stem.len() > 3 && own_sets[1 - side].contains(&*stem))
-    };
-    let is_contrast = |group: &str| own_sets.iter().all(|own| group.split(' ').any(|it| own.contains(it)));
-    if is_negated_form(0) || is_negated_form(1) || CONTRASTS.split('|').any(is_contrast) {
-        return Some("a word and its opposite");
+    let gists = [a, b].map(|text| words(text).filter(|it| !is_among(FILLERS, &it.text)).map(gist).collect::<Vec<_>>());
+    let hunks = diff::hunks(&gists[0], &gists[1]);
+    if hunks.iter().any(|it| !it.old.is_empty() && !it.new.is_empty()) {
+        return Some("a word");
     }
-    let is_name = |word: &&Word| word.kind == Kind::Name && !is_among(EMPTY_TITLE_WORDS, &word.text);
-    let names =
-        words.each_ref().map(|words| words.iter().filter(is_name).map(|it| it.text.as_str()).collect::<HashSet<_>>());
-    let shared_in_order = |side: usize| {
-        let mut seen = HashSet::default();
-        let shared =
-            words[side].iter().map(|it| it.text.as_str()).filter(|it| names.iter().all(|names| names.contains(it)));
-        shared.filter(move |it| seen.insert(*it))
-    };
-    let is_swapped = own.iter().all(|own| own.iter().any(is_name));
-    (is_swapped || shared_in_order(0).ne(shared_in_order(1))).then_some("a name")
+    let dropped: HashSet<_> = hunks.iter().flat_map(|it| &gists[0][it.old.clone()]).collect();
+    hunks.iter().flat_map(|it| &gists[1][it.new.clone()]).any(|it| dropped.contains(it)).then_some("the order of words")
+}
+
+/// The same for a word's forms and synonyms.
+fn gist(word: Word) -> String {
+    fn stem(word: &str) -> &str {
+        let stem = ["ing", "ed", "ly", "s"].iter().find_map(|it| word.strip_suffix(it).filter(|it| it.len() > 1));
+        stem.unwrap_or(word).trim_end_matches('e')
+    }
+    static GROUPS: std::sync::LazyLock<HashMap<&str, &str>> = std::sync::LazyLock::new(|| {
+        SYNONYMS.split('|').flat_map(|group| group.split(' ').map(move |it| (stem(it), group))).collect()
+    });
+    let stem = if word.kind.is_strict() { &word.text } else { stem(&word.text) };
+    GROUPS.get(stem).unwrap_or(&stem).to_string()
 }
 
 /// Whether the titles give the same text two subjects, as "Standup 3 May" and "Standup 4 May" do.
@@ -230,11 +222,19 @@ mod tests {
             ("it is safe", "it isn’t safe", "a negation"),
             ("a is not red and b is blue", "a is red and b is not blue", "a negation"),
             ("这个服务支持压缩", "这个服务不支持压缩", "a negation"),
-            ("it is safe", "it is unsafe", "a word and its opposite"),
-            ("wait 5 minutes", "wait 5 hours", "a word and its opposite"),
-            ("Ops owns it", "Finance owns it", "a name"),
-            ("Atlas calls Ledger", "Ledger calls Atlas", "a name"),
-            ("# heron port\nthe heron job uses it", "# crane port\nthe crane job uses it", "the subject"),
+            ("it is safe", "it is unsafe", "a word"),
+            ("wait 5 minutes", "wait 5 hours", "a word"),
+            ("Ops owns it", "Finance owns it", "a word"),
+            ("we cache in redis", "we cache in memcached", "a word"),
+            ("on se voit lundi", "on se voit mardi", "a word"),
+            ("会议在星期一", "会议在星期五", "a word"),
+            ("it lasts fourteen days", "it lasts sixteen days", "a number"),
+            ("written in C++", "written in C#", "an identifier"),
+            ("- [ ] pay the bill", "- [x] pay the bill", "an identifier"),
+            ("copy from staging to production", "copy from production to staging", "the order of words"),
+            ("prefers tabs over spaces", "prefers spaces over tabs", "the order of words"),
+            ("Atlas calls Ledger", "Ledger calls Atlas", "the order of words"),
+            ("# heron port\nthe heron job uses it", "# port\nthe job uses it", "the subject"),
             ("# Standup 3 May\nno blockers", "# Standup 4 May\nno blockers", "the title"),
             ("# North shed\nhas a leak", "# South shed\nhas a leak", "the title"),
         ] {
@@ -246,6 +246,7 @@ mod tests {
     fn wording_is_no_distinction() {
         for (a, b) in [
             ("Wait 30 s, then retry.", "wait 30 s and then retry"),
+            ("Each backup is kept in the vault.", "Every backup is retained inside a vault."),
             ("Backups run at 02:00.", "Backups run at 02:00. Remember this."),
             ("# Backups\r\nThey run at 2.\r\n\r\nThey all run at 2.", "# About backups\nThey run at 2."),
         ] {

@@ -80,6 +80,7 @@ impl Fields {
         let flaw = |key: &'static str| {
             let text = match self.get(key)? {
                 object @ Value::Object(_) => object.to_string(),
+                Value::Array(several) if several.len() > 1 => Value::from(several.clone()).to_string(),
                 _ => self.text(key).filter(|it| !templates::has_placeholder(it))?,
             };
             let cause = match key {

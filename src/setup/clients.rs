@@ -119,7 +119,7 @@ impl Client {
                     (file("mcp.json"), Part::Server("servers", json!({ "type": "stdio" }))),
                     (
                         homes.moved_by("COPILOT_HOME", ".copilot").join("hooks/rootnote.json"),
-                        Part::Whole(format!("{hooks:#}\n")),
+                        Part::Whole { text: format!("{hooks:#}\n"), sign: "hook --client vscode" },
                     ),
                 ]
             }
@@ -132,7 +132,10 @@ impl Client {
                 );
                 vec![
                     (file("mcp.json"), server(json!({ "exposure": "direct" }))),
-                    (file("extensions/rootnote.ts"), Part::Whole(extension)),
+                    (
+                        file("extensions/rootnote.ts"),
+                        Part::Whole { text: extension, sign: "Written by `rootnote setup pi`" },
+                    ),
                 ]
             }
         }

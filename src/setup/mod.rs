@@ -37,8 +37,11 @@ enum Part {
         is_grouped: bool,
         version: Option<u32>,
     },
-    /// The whole file is rootnote's.
-    Whole(String),
+    /// The whole file is rootnote's, if it has this sign in it.
+    Whole {
+        text: String,
+        sign: &'static str,
+    },
 }
 
 #[derive(Debug, Serialize)]
@@ -130,6 +133,12 @@ pub fn plan(client: Client, homes: &Homes, launch: &Launch, removes: bool) -> Re
         let FileChange { file, changes, text } = &mut files[at];
         let old = text.clone().unwrap_or_default();
         let (mark, bare) = old.split_at(old.len() - old.trim_start_matches('\u{feff}').len());
+        let refusal = |why: String| {
+            Error::refused(
+                format!("{} was left alone, because {why}", file.display()),
+                "Mend that file, then run this again",
+            )
+        };
         let edited = match &part {
             Part::Server(key, more) => {
                 json::edit(bare, |root| json::server(root, key, (!removes).then_some((launch, more)), changes))
@@ -138,19 +147,22 @@ pub fn plan(client: Client, homes: &Homes, launch: &Launch, removes: bool) -> Re
                 json::hooks(root, if removes { &[] } else { events }, handler, (*is_grouped, *version), changes)
             }),
             Part::TomlServer => toml::server(bare, (!removes).then_some(launch), changes),
-            Part::Whole(wanted) => {
+            Part::Whole { sign, .. } if text.as_ref().is_some_and(|it| !it.contains(sign)) => {
+                if removes {
+                    continue;
+                }
+                return Err(Error {
+                    next: "Rename it, then run this again".into(),
+                    ..refusal("rootnote did not write it".into())
+                });
+            }
+            Part::Whole { text: wanted, .. } => {
                 let wanted = Some(wanted.clone()).filter(|_| !removes);
                 changes
                     .extend((*text != wanted).then(|| if removes { "- the file" } else { "+ the whole file" }.into()));
                 *text = wanted;
                 continue;
             }
-        };
-        let refusal = |why| {
-            Error::refused(
-                format!("{} was left alone, because {why}", file.display()),
-                "Mend that file, then run this again",
-            )
         };
         *text = Some(mark.to_owned() + &edited.map_err(refusal)?);
     }

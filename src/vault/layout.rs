@@ -75,6 +75,11 @@ impl Layout {
             .map_or(Ring::Knowledge, |it| it.0)
     }
 
+    /// What instructs gives way only to what instructs as strongly, which takes the same approval.
+    pub fn may_supersede(&self, new: &str, old: &str) -> bool {
+        !self.ring(old).instructs() || self.ring(new) <= self.ring(old)
+    }
+
     /// A ring's folders, with `mind` for each `*`.
     pub fn folders(&self, ring: Ring, mind: &str) -> Vec<String> {
         self.folders.iter().filter(|it| it.0 == ring).map(|it| it.1.replace('*', mind)).collect()

@@ -19,6 +19,8 @@ pub struct Scope {
     pub mind: String,
     /// With its name.
     pub workspace: Option<(String, Workspace)>,
+    /// The workspace's folders, with its share of the tasks and of the mind's memories.
+    folders: Vec<String>,
     is_restricted: bool,
 }
 
@@ -34,7 +36,13 @@ impl Scope {
         let (layout, workspace) = (Layout::new(vault.layout, &vault.rings), machine.workspace(root, folder, named)?);
         let is_restricted =
             workspace.is_some() || layout.name == LayoutName::Agents || vault.rings.contains_key(&Ring::Logs);
-        Ok(Self { layout, mind: layout::mind_name(mind), workspace, is_restricted })
+        let (mind, mut folders) = (layout::mind_name(mind), Vec::new());
+        if let Some((name, workspace)) = &workspace {
+            let shared = [Ring::Tasks, Ring::Memories].into_iter().flat_map(|ring| layout.folders(ring, &mind));
+            let shares = shared.filter(|_| layout.name == LayoutName::Agents).map(|it| names::join(&it, name));
+            folders.extend(workspace.folders().map(str::to_owned).chain(shares));
+        }
+        Ok(Self { layout, mind, workspace, folders, is_restricted })
     }
 
     /// False if every note may be seen and found.
@@ -44,17 +52,17 @@ impl Scope {
 
     /// The same for scopes that show the same.
     pub fn key(&self) -> u64 {
-        if self.is_restricted { foldhash::quality::FixedState::default().hash_one(self) } else { 0 }
+        let hasher = foldhash::quality::FixedState::default();
+        if self.is_restricted { hasher.hash_one(self) } else { hasher.hash_one(&self.layout) }
     }
 
     pub fn contains(&self, path: &str) -> bool {
         if !self.is_restricted {
             return true;
         }
-        let is_in_workspace = |(_, workspace): &(String, Workspace)| {
-            workspace.folders().any(|folder| is_within(path, folder)) || self.layout.ring(path).instructs()
-        };
-        !self.is_anothers(path) && self.workspace.as_ref().is_none_or(is_in_workspace)
+        let is_in_workspace =
+            || self.folders.iter().any(|it| is_within(path, it)) || self.layout.ring(path).instructs();
+        !self.is_anothers(path) && (self.workspace.is_none() || is_in_workspace())
     }
 
     /// Whether it is found without being asked for by its path or folder.
@@ -64,10 +72,12 @@ impl Scope {
 
     /// Whether any note in `folder` could be seen.
     pub fn reaches_into(&self, folder: &str) -> bool {
-        let Some((_, workspace)) = &self.workspace else { return self.contains(&names::join(folder, ".git")) };
+        if self.workspace.is_none() {
+            return self.contains(&names::join(folder, ".git"));
+        }
         let instructing =
             [Ring::Rules, Ring::Guidance].into_iter().flat_map(|ring| self.layout.folders(ring, &self.mind));
-        let mut folders = workspace.folders().map(str::to_owned).chain(instructing);
+        let mut folders = self.folders.iter().cloned().chain(instructing);
         !self.is_anothers(&names::join(folder, ".git"))
             && folders.any(|it| is_within(&it, folder) || is_within(folder, &it))
     }
@@ -82,7 +92,10 @@ impl Scope {
             _ if self.contains(path) => Ok(()),
             Some((name, workspace)) => Err(Error::refused(
                 format!("that would write outside the workspace {name}"),
-                format!("Write in {}/", workspace.write),
+                format!(
+                    "Write in {}/",
+                    self.own_folder(names::folder(path)).unwrap_or_else(|| workspace.write.clone())
+                ),
             )),
             None => Err(Error::refused("that would write in another mind", format!("Write in {}/", self.own_mind()))),
         }
@@ -116,8 +129,14 @@ impl Scope {
         };
         let is_laid_out = self.layout.name == LayoutName::Agents;
         let home = self.workspace.as_ref().map_or(if is_laid_out { "knowledge" } else { "" }, |it| &it.1.write);
-        let by_ring = by_ring.filter(|folder| is_laid_out && self.contains(&names::join(folder, "note.md")));
+        let by_ring = by_ring.filter(|_| is_laid_out).and_then(|it| self.own_folder(&it));
         by_ring.unwrap_or_else(|| names::join(home, kind).trim_end_matches('/').to_owned())
+    }
+
+    /// `folder` if it may be written to, or else the workspace's share of it.
+    fn own_folder(&self, folder: &str) -> Option<String> {
+        let share = self.workspace.as_ref().map(|it| names::join(folder, &it.0));
+        [folder.to_owned()].into_iter().chain(share).find(|it| self.contains(&names::join(it, "note.md")))
     }
 
     fn is_anothers(&self, path: &str) -> bool {

@@ -148,7 +148,12 @@ fn the_next_conversation_hears_where_the_last_one_stopped_even_if_it_died() {
     let folder = vault();
     let files = folder.files();
     assert!(!claude(&folder, "a", "SessionStart", json!({})).contains("last conversation"));
-    claude(&folder, "a", "UserPromptSubmit", json!({"prompt": "<hook_context>the briefing</hook_context>\n\nmeasure the alcove"}));
+    claude(
+        &folder,
+        "a",
+        "UserPromptSubmit",
+        json!({"prompt": "<hook_context>the briefing</hook_context>\n\nmeasure the alcove"}),
+    );
     claude(&folder, "a", "UserPromptSubmit", json!({"prompt": "ok, go on"}));
     folder.version("kiln");
     let change = folder.call("append", json!({"note": "shelves", "text": "Oak."}))["change"].clone();

@@ -120,3 +120,11 @@ fn what_is_registered_runs_without_the_environment_whatever_the_vault_is_called(
     assert_eq!(agent.find("brief"), ["knowledge/rules/a.md"]);
     assert!(agent.call("append", json!({"note": "a", "text": "x"}))["refused"].as_str().unwrap().contains("no tool"));
 }
+
+#[test]
+fn a_file_of_rootnotes_name_that_it_did_not_write_is_left_alone() {
+    let folder = Folder::with(&[("../.pi/agent/extensions/rootnote.ts", "// mine")]);
+    assert!(folder.run(&["setup", "pi"]).contains("did not write it"));
+    folder.json(&["setup", "pi", "--remove"]);
+    assert_eq!(folder.read("../.pi/agent/extensions/rootnote.ts"), "// mine");
+}

@@ -166,3 +166,22 @@ fn the_index_gives_back_the_space_of_notes_that_are_gone() {
     std::fs::remove_dir_all(folder.root.join("many")).unwrap();
     assert!(size() < full / 10 && size() < full / 10);
 }
+
+#[test]
+fn a_correction_with_a_last_day_leaves_the_old_note_to_hold_again() {
+    let folder = Folder::committed(&[]);
+    folder.create("Office", "The office is at Elm Street.", json!({}));
+    folder.create("Works", "The office is at Oak Street.", json!({"supersedes": "Office", "valid_to": "2020-02-01"}));
+    folder.create("Depot", "The depot is at Ash Lane.", json!({}));
+    folder.create("Flood", "Use the yard.", json!({"supersedes": "Depot", "valid_to": "2999-01-01"}));
+    folder.create("Quota", "The API allows 100 requests per minute.", json!({}));
+    folder.create("New quota", "The API allows 200 requests per minute.", json!({}));
+    let dreamt = folder.json(&["dream"]);
+    assert_eq!((kinds(&dreamt), &dreamt["archived"]), (vec!["setting new-quota.md".into()], &json!([])));
+    assert_eq!(
+        [folder.find("office street"), folder.find("ash lane")],
+        [["office.md", "works.md"], ["flood.md", "depot.md"]]
+    );
+    let several = json!({"title": "a", "text": "", "fields": {"confidence": [0.5, 3]}});
+    assert!(folder.refusal("create_note", several).contains("not a number"));
+}

@@ -195,7 +195,7 @@ fn a_workspace_takes_new_notes_has_the_rules_and_stays_confined_when_archived() 
     folder.json(&["workspace", "create", "shop", "--project", "code"]);
     assert!(folder.run(&["workspace", "create", "other", "--project", "code"]).contains("already has that project"));
     let run = |arguments: &[&str]| folder.transcript(&at_work(&folder, arguments).output().unwrap());
-    assert!(run(&["new", "Idea", "--type", "memory"]).starts_with("knowledge/shop/memory/idea.md"));
+    assert!(run(&["new", "Idea", "--type", "memory"]).starts_with("mind/desk/memories/shop/idea.md"));
     assert!(
         run(&["context"]).contains("Be brief.")
             && run(&["context"]).contains("- Stock (knowledge/shop/b.md, by Owner)")

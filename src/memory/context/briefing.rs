@@ -4,6 +4,7 @@ use super::{Page, REFERENCE, REFERENCE_END, author, defused, inline, quoted};
 use crate::error::Result;
 use crate::index::FileRef;
 use crate::index::text::facet::Facet;
+use crate::memory::rules::superseded_by;
 use crate::memory::sessions::{Ending, Session};
 use crate::memory::{Instructions, Knowledge};
 use crate::note::{Note, likeness, names};
@@ -50,14 +51,28 @@ fn rules(knowledge: &Knowledge<'_>, instructions: &Instructions, page: &mut Page
     let reserve = ROOM_FOR_NAMES.min(page.room / 2);
     let mut left_out = Vec::new();
     page.room -= reserve;
-    for (path, instruction) in &instructions.approved {
-        let note = Note::parse_for(knowledge.snapshot.catalog.app, path, &instruction.text);
-        let has_ended = note.fields.archived() || !note.fields.provenance().validity.holds_on(knowledge.today);
+    let catalog = &knowledge.snapshot.catalog;
+    let parsed =
+        instructions.approved.iter().map(|(path, it)| (path, it, Note::parse_for(catalog.app, path, &it.text)));
+    let holds =
+        |note: &Note<'_>| !note.fields.archived() && note.fields.provenance().validity.holds_on(knowledge.today);
+    let mut in_force: Vec<_> = parsed.filter(|it| holds(&it.2)).collect();
+    // Only the approved texts say what is superseded.
+    let mut corrections = foldhash::HashSet::default();
+    for (path, _, note) in &in_force {
+        let olds = superseded_by(note).into_iter().filter_map(|it| catalog.resolve(&it.0, it.1, path).ok()?);
+        corrections.extend(
+            olds.map(|it| (it.file.path, path.as_str()))
+                .filter(|it| knowledge.snapshot.scope.layout.may_supersede(it.1, it.0)),
+        );
+    }
+    in_force.retain(|it| !corrections.iter().any(|&(old, new)| old == it.0 && !corrections.contains(&(new, old))));
+    for (path, instruction, note) in in_force {
         let kind = if instruction.ring == Ring::Rules { "Rule" } else { "Guidance" };
         let body = likeness::body(&note);
         let start = body.as_ptr() as usize - note.text.as_ptr() as usize;
         let text = defused(&note.readable(start..start + body.len()));
-        if !has_ended && !page.add(&format!("\n## {kind}: {} ({})\n{text}\n", inline(&note.title), inline(path))) {
+        if !page.add(&format!("\n## {kind}: {} ({})\n{text}\n", inline(&note.title), inline(path))) {
             left_out.push(inline(path));
         }
     }

@@ -4,6 +4,7 @@ mod sketch;
 mod texts;
 
 use foldhash::HashSet;
+use jiff::civil::Date;
 
 use super::{Knowledge, Proposal, Remedy, Shape, suggestions};
 use crate::error::Result;
@@ -78,6 +79,11 @@ fn superseded<'a>(knowledge: &Knowledge<'a>) -> Result<Vec<Superseded<'a>>> {
     let mut found = Vec::new();
     for old in corrections.pairs().map(|it| it.0).filter(is_listed).collect::<HashSet<_>>() {
         let Some(&new) = corrections.standing(text, old, knowledge.today).first() else { continue };
+        // A correction with a last day leaves the note to hold again.
+        let last_day = |id: FileId| corrections.run(text, id).and_then(|it| it.validity.to).unwrap_or(Date::MAX);
+        if last_day(new) < last_day(old) {
+            continue;
+        }
         let (old, new) = (catalog.file_ref(old)?, catalog.file_ref(new)?);
         let (was, is) = (knowledge.shape(old.id)?, knowledge.shape(new.id)?);
         let is_in_part = was.headings >= Shape::FEWEST_REFERENCE_HEADINGS

@@ -73,7 +73,10 @@ fn settings(body: &str) -> Vec<(u64, String)> {
     let says_something = |word: &Word| !LINKS.contains(&word.text.as_str()) && !FILLERS.contains(&word.text.as_str());
     let setting = |at: usize| {
         let is_assigned = words[at - 2].text == "set" && words[at - 1].text == "to";
-        let is_value = LINKS.contains(&words[at - 1].text.as_str()) && (is_assigned || words[at].kind.is_strict());
+        let is_unit = |next: &Word| next.text.len() > 3 && next.text.ends_with('s');
+        let is_quantity = words[at].kind == likeness::Kind::Number && words.get(at + 1).is_some_and(is_unit);
+        let is_value = is_quantity
+            || (LINKS.contains(&words[at - 1].text.as_str()) && (is_assigned || words[at].kind.is_strict()));
         let rest = words.iter().enumerate().filter(|it| says_something(it.1));
         let rest =
             || rest.map(|(place, word)| if place == at { "\0" } else { &word.text }).collect::<Vec<_>>().join(" ");

@@ -137,10 +137,8 @@ fn duplicate(knowledge: &Knowledge<'_>, mut files: [FileRef<'_>; 2]) -> Result<O
         files.reverse();
     }
     let [kept, repeat] = files;
-    let evidence = format!(
-        "Its text overlaps that of {} by {overlap:.2}, with no number, date, name or negation changed.",
-        kept.path
-    );
+    let evidence =
+        format!("Its text overlaps that of {} by {overlap:.2}, with no word, number or negation changed.", kept.path);
     knowledge
         .proposal(Remedy::Duplicate { note: repeat.path.into(), of: kept.path.into() }, evidence, &[repeat, kept], 2)
         .map(Some)

@@ -86,7 +86,14 @@ impl CreateNote {
                 result: Written { merged: true, similar, ..Written::default() },
             });
         }
-        let change = Change { path: path?, verb: "Create", files: vec![file], ..Change::default() };
+        let with_cause =
+            |refusal: Error| match similar.iter().find(|it| it.path == wanted).and_then(|it| it.kept_apart.as_ref()) {
+                Some(why) => {
+                    Error { message: format!("{}, and is not merged with this, as {why}", refusal.message), ..refusal }
+                }
+                None => refusal,
+            };
+        let change = Change { path: path.map_err(with_cause)?, verb: "Create", files: vec![file], ..Change::default() };
         Ok(Plan { change, result: Written { similar, ..Written::default() } })
     }
 
