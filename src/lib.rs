@@ -15,6 +15,7 @@
 //! ```
 
 pub mod cli;
+mod code;
 mod daemon;
 mod embed;
 mod error;

@@ -226,7 +226,7 @@ fn workspace(command: WorkspaceCommand, vault: &Vault, json: bool) -> Result<()>
         );
     };
     if !matches!(command, WorkspaceCommand::List) {
-        super::session::ensure_person(places, "change a workspace")?;
+        super::session::ensure_person_if_confined(vault)?;
     }
     match command {
         WorkspaceCommand::Create { name, project, write, read } => {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::agents::AgentCommand;
+use super::code::CodeCommand;
 use super::eval::Eval;
 use super::memory::MemoryCommand;
 use super::model::ModelCommand;
@@ -117,6 +118,9 @@ pub enum Command {
     Write(WriteCommand),
     #[command(flatten)]
     Memory(MemoryCommand),
+    /// Find your way in the code of the checkouts that you name
+    #[command(subcommand)]
+    Code(CodeCommand),
     /// Show each Git repository in the vault, and how it stands against its remote
     Repos,
     /// Fetch, merge and push each repository

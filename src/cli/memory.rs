@@ -223,6 +223,11 @@ fn dreamt(out: &mut Text, dreamt: &Dreamt, is_dry_run: bool) {
         out.line(PLAIN, format_args!("`rootnote revert {change}` brings them back."));
     }
     dreamt.written.iter().flat_map(|it| &it.why).for_each(|why| terminal::remark(NOTICE, "note", why));
+    for note in &dreamt.drifted {
+        out.add(FAINT, "code changed  ")
+            .add(PATH, &note.path)
+            .line(PLAIN, format_args!("  {}", note.trusted.remark().unwrap_or_default()));
+    }
     dreamt.proposals.iter().for_each(|it| heading(out, it));
     let count = counted(dreamt.proposals.len(), "proposal");
     match (dreamt.proposals.len(), is_dry_run) {

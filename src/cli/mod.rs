@@ -2,6 +2,7 @@
 
 mod agents;
 mod arguments;
+mod code;
 mod doctor;
 mod eval;
 mod graph;
@@ -164,6 +165,7 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
         Command::Write(command) => writes::run(&session()?, command),
         Command::Memory(command) => memory::run(&session()?, command, json),
+        Command::Code(command) => code::run(&session()?, command, json),
         Command::Mcp { read_only, tools } => mcp::serve(vault, read_only, tools.contains(&ToolGroup::Sync)),
         Command::Call { tool, arguments } => {
             let entry = Entry::find(&tool, |_| true)?;

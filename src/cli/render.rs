@@ -79,11 +79,13 @@ fn one_hit(out: &mut Text, query: &Query, hit: &Hit) {
     let remarks = [
         hit.replaces.first().map(|path| format!("replaces {path}")),
         hit.superseded_by.as_ref().map(|path| format!("superseded by {path}")),
+        hit.trusted.remark(),
         hit.actor.as_ref().map(|actor| format!("by {actor}")),
     ];
     let remarks: Vec<_> = remarks.into_iter().flatten().chain(memory::provenance(&hit.origin)).collect();
     if !remarks.is_empty() {
-        let is_outdated = hit.origin.expired || hit.origin.upcoming || hit.superseded_by.is_some();
+        let is_outdated =
+            hit.origin.expired || hit.origin.upcoming || hit.superseded_by.is_some() || !hit.trusted.drift.is_empty();
         out.line(if is_outdated { NOTICE } else { FAINT }, format_args!("    {}", remarks.join(" · ")));
     }
     for (_, line, matches) in lines {
@@ -134,6 +136,7 @@ pub fn note(out: &mut Text, read: &NoteText, is_whole: bool) {
     if read.lines.is_some() && !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
         out.end_line();
     }
+    read.trusted.remark().inspect(|it| terminal::remark(NOTICE, "note", it));
     read.superseded_by.iter().for_each(|path| terminal::remark(NOTICE, "note", &format!("{path} supersedes it.")));
     read.warnings.iter().for_each(|warning| terminal::remark(NOTICE, "warning", &format!("{}: {warning}", read.path)));
 }

@@ -1,5 +1,6 @@
 //! Runs operations for the person at the terminal: fetches the model if needed, and shows progress.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -10,6 +11,7 @@ use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, Unavailable};
 use crate::error::{Error, Result};
 use crate::ops::{Caller, Entry, Operation, Patience, Request, to_json, typed};
+use crate::vault::settings::MachineSettings;
 use crate::vault::{Places, Vault};
 
 #[derive(Clone)]
@@ -95,10 +97,14 @@ impl Session {
     }
 }
 
-/// For what decides what agents may see.
-pub fn ensure_person(places: &Places, deed: &str) -> Result<()> {
-    let refusal = || Error::refused(format!("only the person can {deed}"), "Ask them to run it in a terminal");
-    this_process(places).is_person().then_some(()).ok_or_else(refusal)
+/// An agent must not widen its own workspace.
+pub fn ensure_person_if_confined(vault: &Vault) -> Result<()> {
+    let caller = this_process(vault.places());
+    let (folder, named) = (caller.identity.folder.as_deref().map(Path::new), caller.identity.workspace.as_deref());
+    if !caller.is_person() && MachineSettings::load(vault.places())?.workspace(vault.root(), folder, named)?.is_some() {
+        return Err(Error::refused("only the person can change a workspace", "Ask them to run it in a terminal"));
+    }
+    Ok(())
 }
 
 fn this_process(places: &Places) -> Caller {

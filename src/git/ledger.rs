@@ -5,13 +5,14 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 use git2::{Oid, Sort};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::message::{Confirmation, Message};
+use super::message::{Confirmation, Message, Tie};
 use super::renames;
 use super::repo::Repo;
 use super::tree::Difference;
@@ -19,7 +20,7 @@ use crate::error::Result;
 use crate::note::{Version, names, sections};
 
 /// Seeds the checksums, so that a file in another format reads as empty.
-const FORMAT: u64 = 2;
+const FORMAT: u64 = 3;
 
 /// Which commits a ledger holds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,6 +46,7 @@ pub struct Entry {
     pub sections: Box<[Box<str>]>,
     pub reverts: Box<[String]>,
     pub confirms: Box<[Confirmation]>,
+    ties: Box<[Tie]>,
     /// By path.
     pub touches: Box<[Touch]>,
 }
@@ -127,6 +129,7 @@ impl Entry {
             session: message.session.map(Into::into),
             reverts: message.reverts.into(),
             confirms: message.confirms.into(),
+            ties: message.ties.into(),
         })
     }
 
@@ -170,7 +173,11 @@ pub struct Ledger {
     /// For each change that was reverted, the entries that did it.
     reverters: HashMap<String, Vec<u32>>,
     by_section_hash: HashMap<String, Vec<u32>>,
+    ties: OnceLock<Arc<Ties>>,
 }
+
+/// By each note's path.
+pub type Ties = HashMap<String, Arc<[Tie]>>;
 
 impl Ledger {
     pub fn load(file: PathBuf, depth: Depth) -> Self {
@@ -197,6 +204,7 @@ impl Ledger {
             by_path: HashMap::default(),
             reverters: HashMap::default(),
             by_section_hash: HashMap::default(),
+            ties: OnceLock::new(),
         }
     }
 
@@ -325,7 +333,31 @@ impl Ledger {
             .flat_map(move |entry| entry.confirms.iter().filter(move |it| it.hash == hash).map(move |it| (entry, it)))
     }
 
+    /// The newest standing tie of each note to each of its symbols.
+    pub fn ties(&self) -> Arc<Ties> {
+        let gather = || {
+            let mut all: HashMap<&str, Vec<Tie>> = HashMap::default();
+            for (at, entry) in self.entries.iter().enumerate() {
+                for touch in &entry.touches {
+                    if let Some(moved) = touch.from.as_deref().and_then(|from| all.remove(from)) {
+                        all.insert(&touch.path, moved);
+                    } else if touch.is_new {
+                        all.remove(&*touch.path);
+                    }
+                }
+                for tie in entry.ties.iter().filter(|_| self.reverter(at).is_none()) {
+                    let known = all.entry(&tie.note).or_default();
+                    known.retain(|it| it.symbol != tie.symbol);
+                    known.push(tie.clone());
+                }
+            }
+            Arc::new(all.into_iter().map(|(path, ties)| (path.to_owned(), ties.into())).collect())
+        };
+        Arc::clone(self.ties.get_or_init(gather))
+    }
+
     fn extend(&mut self, tip: String, entries: Vec<Entry>) {
+        self.ties.take();
         for (at, entry) in (self.entries.len() as u32..).zip(&entries) {
             for path in entry.touches.iter().flat_map(|touch| touch.from.iter().chain([&touch.path])) {
                 match self.by_path.get_mut(path) {

@@ -25,6 +25,48 @@ pub struct Message {
     pub renames: Vec<(String, String)>,
     pub reverts: Vec<String>,
     pub confirms: Vec<Confirmation>,
+    #[serde(default)]
+    pub ties: Vec<Tie>,
+}
+
+/// The state that a symbol had when a note named it. The checkout is another repository, so its names are only hashed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tie {
+    pub note: String,
+    /// As the note has it.
+    pub symbol: String,
+    pub checkout: u32,
+    pub file: u32,
+    pub state: u64,
+}
+
+impl Tie {
+    /// The state of a symbol that was gone when the note was confirmed.
+    pub const ENDED: u64 = 0;
+
+    fn to_text(&self) -> String {
+        format!(
+            "{}#{} {:08x} {:08x} {:012x}",
+            encode(&self.note),
+            encode(&self.symbol),
+            self.checkout,
+            self.file,
+            self.state
+        )
+    }
+
+    fn parse(value: &str) -> Option<Self> {
+        let (note, rest) = value.split_once('#')?;
+        let [state, file, checkout, symbol] = rest.rsplitn(4, ' ').collect::<Vec<_>>()[..] else { return None };
+        let [checkout, file] = [checkout, file].map(|it| u32::from_str_radix(it, 16).ok());
+        Some(Self {
+            note: decode(note),
+            symbol: decode(symbol),
+            checkout: checkout?,
+            file: file?,
+            state: u64::from_str_radix(state, 16).ok()?,
+        })
+    }
 }
 
 /// That a section, as it read, was verified.
@@ -66,7 +108,8 @@ impl Message {
             .chain(self.notes.iter().map(|it| ("Note", note(it))))
             .chain(self.renames.iter().map(|(from, to)| ("Renames", format!("{} -> {}", encode(from), encode(to)))))
             .chain(self.reverts.iter().map(|it| ("Reverts", it.clone())))
-            .chain(self.confirms.iter().map(|it| ("Confirms", confirmation(it))));
+            .chain(self.confirms.iter().map(|it| ("Confirms", confirmation(it))))
+            .chain(self.ties.iter().map(|it| ("Symbol", it.to_text())));
         trailers.fold(text, |text, (key, value)| text + &format!("{PREFIX}{key}: {}\n", one_line(&value)))
     }
 
@@ -95,6 +138,7 @@ impl Message {
                 "Renames" => message.renames.extend(value.split_once(" -> ").map(|it| (decode(it.0), decode(it.1)))),
                 "Reverts" => message.reverts.extend(single),
                 "Confirms" => message.confirms.extend(parse_confirmation(value)),
+                "Symbol" => message.ties.extend(Tie::parse(value)),
                 _ => {}
             }
         }
@@ -142,7 +186,8 @@ mod tests {
     const STORED: &str = "Confirm a%231.md: Log\n\nChecked the bill\n\nRootnote-Change: 5f0c2a9e41b7\nRootnote-Op: confirm\n\
         Rootnote-Actor: agent\nRootnote-Client: agent 2.1\nRootnote-Project: billing\nRootnote-Session: 0123456789ab\n\
         Rootnote-Note: a%231.md#log~2\nRootnote-Renames: x y.md -> a%231.md\nRootnote-Reverts: ba9876543210\n\
-        Rootnote-Confirms: a%231.md#log~2 ce01362503 human\n";
+        Rootnote-Confirms: a%231.md#log~2 ce01362503 human\n\
+        Rootnote-Symbol: a%231.md#src/a b.rs%23parse 0badc0de 00c0ffee 9f2c41d07a01\n";
 
     #[test]
     fn the_stored_format_reads_and_writes_as_it_did() {
@@ -168,7 +213,7 @@ mod tests {
 
         #[test]
         fn any_message_is_read_as_one_that_can_be_written_again(
-            text in "(\n|\r\n|\n\n|Rootnote-(Change|Note|Renames|Reverts|Confirms|Actor): |abcdef|#| -> | human|%[0-9a-f]{0,2}| |\\PC){0,16}",
+            text in "(\n|\r\n|\n\n|Rootnote-(Change|Note|Renames|Reverts|Confirms|Actor|Symbol): |abcdef|#| -> | human|%[0-9a-f]{0,2}| |\\PC){0,16}",
         ) {
             let read = Message { subject: "Edit".into(), op: Some("edit".into()), ..Message::parse(&text) };
             let again = Message::parse(&read.to_text());

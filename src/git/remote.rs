@@ -65,6 +65,13 @@ impl Repo {
         Ok(walk.collect::<Result<_, _>>()?)
     }
 
+    /// Newest first.
+    pub fn latest_commits(&self, tip: Option<Oid>, count: usize) -> Result<Vec<Oid>> {
+        let mut walk = self.git.revwalk()?;
+        tip.map(|tip| walk.push(tip)).transpose()?;
+        Ok(walk.take(count).collect::<Result<_, _>>()?)
+    }
+
     pub fn contains(&self, commit: Oid, ancestor: Oid) -> bool {
         commit == ancestor || self.git.graph_descendant_of(commit, ancestor).unwrap_or(false)
     }

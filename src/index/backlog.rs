@@ -14,7 +14,7 @@ use super::vectors::{VectorKey, key_of};
 use super::{Index, Progress, Stage, Vectors};
 use crate::embed::{Model, Vector};
 use crate::error::{Error, Result};
-use crate::note::Content;
+use crate::note::Version;
 use crate::system;
 
 /// Up to this many passages are embedded on the spot, by the session that answers queries.
@@ -35,7 +35,7 @@ pub struct Backlog {
 
 struct Shared {
     index: Arc<Index>,
-    model: Model,
+    model: Arc<Model>,
     vectors: Arc<Vectors>,
     state: Mutex<State>,
     state_changed: Condvar,
@@ -61,7 +61,7 @@ struct State {
 }
 
 impl Backlog {
-    pub fn start(index: Arc<Index>, model: Model, vectors: Arc<Vectors>) -> Self {
+    pub fn start(index: Arc<Index>, model: Arc<Model>, vectors: Arc<Vectors>) -> Self {
         let shared = Arc::new(Shared {
             index,
             model,
@@ -76,7 +76,7 @@ impl Backlog {
         Self { shared, thread: Some(std::thread::spawn(move || for_thread.run())), planter: Planter::default() }
     }
 
-    pub fn model(&self) -> &Model {
+    pub fn model(&self) -> &Arc<Model> {
         &self.shared.model
     }
 
@@ -213,7 +213,7 @@ impl Shared {
         let app = self.index.snapshot().map(|it| it.catalog.app).unwrap_or_default();
         let texts_of = move |path: String| -> Vec<String> {
             let Ok(text) = self.index.vault.read(&path) else { return Vec::new() };
-            let content = Content::of(&path, text);
+            let (content, _) = self.index.vault.content(&path, Version::default(), text);
             let note = content.parse(app, &path);
             note.readings(&note.passages()).into_iter().map(|it| it.prose).collect()
         };

@@ -120,6 +120,8 @@ pub struct Parsed {
     pub note: NoteRecord,
     pub outline: Outline,
     pub links: Vec<LinkRecord>,
+    /// What the folder's [flavour](crate::vault::Flavour) keeps of it.
+    pub facts: Vec<u8>,
 }
 
 /// A file that can be linked to.
@@ -169,6 +171,7 @@ pub struct Catalog {
     notes: Table<U32<BE>, Postcard<NoteRecord>>,
     outlines: Table<U32<BE>, Postcard<Outline>>,
     links: Table<U32<BE>, Postcard<Vec<LinkRecord>>>,
+    facts: Table<U32<BE>, Bytes>,
     /// From the hash of each key of a file, and its id, to its path.
     names: Table<Bytes, Str>,
     /// The hash of each key that a note is [filed](Filing) under, and its id.
@@ -185,8 +188,8 @@ const REPOSITORY: [u8; 8] = [0; 8];
 
 impl Catalog {
     pub fn open(folder: &Path, access: Access) -> Result<Self> {
-        let tables = ["counters", "files", "notes", "outlines", "links", "names", "mentions"];
-        let (store, [counters, files, notes, outlines, links, names, mentions]) =
+        let tables = ["counters", "files", "notes", "outlines", "links", "facts", "names", "mentions"];
+        let (store, [counters, files, notes, outlines, links, facts, names, mentions]) =
             Store::open(folder, access, EnvFlags::NO_SYNC, tables)?;
         Ok(Self {
             store,
@@ -195,6 +198,7 @@ impl Catalog {
             notes: notes.remap_types(),
             outlines: outlines.remap_types(),
             links: links.remap_types(),
+            facts: facts.remap_types(),
             names: names.remap_types(),
             mentions: mentions.remap_types(),
         })
@@ -209,7 +213,15 @@ impl Catalog {
     pub(super) fn used_bytes(&self) -> Result<u64> {
         let txn = self.store.env.read_txn()?;
         let (files, notes, outlines) = (self.files.stat(&txn), self.notes.stat(&txn), self.outlines.stat(&txn));
-        let tables = [files, notes, outlines, self.links.stat(&txn), self.names.stat(&txn), self.mentions.stat(&txn)];
+        let tables = [
+            files,
+            notes,
+            outlines,
+            self.links.stat(&txn),
+            self.facts.stat(&txn),
+            self.names.stat(&txn),
+            self.mentions.stat(&txn),
+        ];
         let bytes = |it: heed::DatabaseStat| {
             (it.branch_pages + it.leaf_pages + it.overflow_pages) as u64 * u64::from(it.page_size)
         };
@@ -290,6 +302,10 @@ impl CatalogView<'_> {
 
     pub fn links(&self, id: FileId) -> Result<Vec<LinkRecord>> {
         Ok(self.tables.links.get(&self.txn, &id)?.unwrap_or_default())
+    }
+
+    pub fn facts(&self, id: FileId) -> Result<&[u8]> {
+        present(self.tables.facts.get(&self.txn, &id)?)
     }
 
     /// The notes that are filed under `key`, by id.
@@ -410,6 +426,7 @@ impl CatalogEdit<'_> {
         tables.notes.clear(txn)?;
         tables.outlines.clear(txn)?;
         tables.links.clear(txn)?;
+        tables.facts.clear(txn)?;
         tables.names.clear(txn)?;
         Ok(tables.mentions.clear(txn)?)
     }
@@ -429,11 +446,14 @@ impl CatalogEdit<'_> {
             FileKind::Repository => names.push((with_id(REPOSITORY, id), file.path.clone())),
             _ => names.extend(keys(*app, &file.path, other_names, id).map(|key| (key, file.path.clone()))),
         }
-        let Some(Parsed { note, outline, links }) = parsed else { return Ok(()) };
+        let Some(Parsed { note, outline, links, facts }) = parsed else { return Ok(()) };
         tables.notes.put(txn, &id, note)?;
         tables.outlines.put(txn, &id, outline)?;
         if !links.is_empty() {
             tables.links.put(txn, &id, links)?;
+        }
+        if !facts.is_empty() {
+            tables.facts.put(txn, &id, facts)?;
         }
         mentions.extend(filings(*app, &file.path, note, links, id));
         Ok(())
@@ -459,6 +479,7 @@ impl CatalogEdit<'_> {
         tables.notes.delete(txn, &id)?;
         tables.outlines.delete(txn, &id)?;
         tables.links.delete(txn, &id)?;
+        tables.facts.delete(txn, &id)?;
         Ok(())
     }
 

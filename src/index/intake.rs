@@ -9,7 +9,7 @@ use super::Index;
 use super::catalog::{FileId, FileRecord, LinkRecord, NoteRecord, Outline, Parsed};
 use super::text::{NewSegment, SegmentBuilder};
 use crate::error::Result;
-use crate::note::{App, Content, Note, Passage, Version, logseq, names};
+use crate::note::{App, Note, Passage, Version, logseq, names};
 use crate::vault::{FileKind, Found};
 
 /// Fewer notes than this are not worth a thread.
@@ -78,10 +78,10 @@ fn take_in(index: &Index, app: App, job: &Job, generation: u32, builder: &mut Se
     let Found { path, kind, stamp } = job.found.clone();
     let mut file =
         FileRecord { path, kind, stamp, is_settled: job.is_settled, version: Version::default(), indexed_in: 0 };
-    let mut content = None;
+    let mut text = None;
     if file.kind == FileKind::Note {
         match index.vault.read(&file.path) {
-            Ok(read) => file.version = content.insert(Content::of(&file.path, read)).version,
+            Ok(read) => file.version = Version::of(text.insert(read).as_bytes()),
             Err(_) if matches!(index.vault.root().join(&file.path).try_exists(), Ok(false)) => {
                 return Ok(Outcome::Gone);
             }
@@ -91,14 +91,16 @@ fn take_in(index: &Index, app: App, job: &Job, generation: u32, builder: &mut Se
     if let Some(before) = job.before.as_ref().filter(|it| it.kind == file.kind && it.version == file.version) {
         return Ok(Outcome::Same(FileRecord { indexed_in: before.indexed_in, ..file }));
     }
-    let Some(content) = content else { return Ok(Outcome::Changed(file, None)) };
+    let Some(text) = text else { return Ok(Outcome::Changed(file, None)) };
 
     // A fault in the parser must cost one note, not the vault.
-    let parsed = std::panic::catch_unwind(|| {
+    let parsed = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        let (content, facts) = index.vault.content(&file.path, file.version, text);
         let note = content.parse(app, &file.path);
         let passages = note.passages();
-        (super::text::Entry::of(&file.path, file.version, &note, &passages), records(&note, &passages))
-    });
+        let is_prose = index.vault.flavour.is_none();
+        (super::text::Entry::of(&file.path, file.version, &note, &passages, is_prose), records(&note, &passages, facts))
+    }));
     let Ok((entry, parsed)) = parsed else {
         file.kind = FileKind::Unlisted("rootnote failed to parse it; please report this as a bug".into());
         return Ok(Outcome::Changed(file, None));
@@ -108,7 +110,7 @@ fn take_in(index: &Index, app: App, job: &Job, generation: u32, builder: &mut Se
     Ok(Outcome::Changed(file, Some(Box::new(parsed))))
 }
 
-fn records(note: &Note<'_>, passages: &[Passage]) -> Parsed {
+fn records(note: &Note<'_>, passages: &[Passage], facts: Vec<u8>) -> Parsed {
     let (mut links, mut places) = (Vec::<LinkRecord>::new(), HashMap::default());
     for link in note.links.iter().filter(|it| !it.target.is_empty()) {
         let line = note.lines.number(link.range.start);
@@ -135,5 +137,6 @@ fn records(note: &Note<'_>, passages: &[Passage]) -> Parsed {
         },
         outline: Outline::of(note, passages),
         links,
+        facts,
     }
 }

@@ -47,7 +47,7 @@ use crate::error::{ErrorKind, IoContext, Result};
 use crate::vault::{Stamp, Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
-const FINGERPRINT: &str = "keywords-5";
+const FINGERPRINT: &str = "keywords-6";
 
 /// A refresh of more files than this may take longer than an impatient caller waits.
 const MOST_FILES_IN_LINE: usize = 1_000;
@@ -238,7 +238,7 @@ impl Index {
 }
 
 fn keyword_folder(vault: &Vault) -> PathBuf {
-    vault.cache_folder().join(FINGERPRINT)
+    vault.cache_folder().join([FINGERPRINT, vault.flavour.map_or("", |it| it.fingerprint)].concat())
 }
 
 fn open_keywords(folder: &std::path::Path, access: Access) -> Result<Keywords> {

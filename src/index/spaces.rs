@@ -146,7 +146,7 @@ impl Spaces {
         });
         crate::system::return_free_memory();
         *failure = model.as_ref().err().cloned();
-        let backlog = Backlog::start(Arc::clone(&self.index), model?, Arc::clone(&space.vectors));
+        let backlog = Backlog::start(Arc::clone(&self.index), Arc::new(model?), Arc::clone(&space.vectors));
         Ok(Arc::clone(space.backlog.get_or_init(|| Arc::new(backlog))))
     }
 
@@ -186,17 +186,29 @@ impl Spaces {
 
     /// Removes the vectors that nothing has open. What is left goes the next time.
     fn discard_others(&self, state: &State) {
-        let is_open = |digest: &str| state.opened.iter().any(|it| it.0 == digest && it.1.strong_count() > 0);
-        let entries =
-            fs::read_dir(self.file("")).into_iter().flatten().flatten().filter(|_| self.index.access == Access::Owner);
-        for entry in entries {
-            if entry.file_name().to_string_lossy().strip_prefix(FOLDER_PREFIX).is_some_and(|it| !is_open(it)) {
-                let _ = fs::remove_dir_all(entry.path());
-            }
-        }
+        discard_vectors(&self.index, |digest| state.opened.iter().any(|it| it.0 == digest && it.1.strong_count() > 0));
     }
 
     fn file(&self, name: &str) -> PathBuf {
         self.index.vault.cache_folder().join(name)
+    }
+}
+
+impl Backlog {
+    /// For an index that only ever has the vectors of a model that another has loaded.
+    pub fn for_model(index: &Arc<Index>, model: &Arc<Model>) -> Result<Self> {
+        let (cache, digest) = (index.vault.cache_folder(), model.pack().digest());
+        discard_vectors(index, |it| it == digest);
+        let vectors = Vectors::open(&cache.join(format!("{FOLDER_PREFIX}{digest}")), model.pack().width, index.access)?;
+        Ok(Self::start(Arc::clone(index), Arc::clone(model), Arc::new(vectors)))
+    }
+}
+
+fn discard_vectors(index: &Index, keeps: impl Fn(&str) -> bool) {
+    let entries = fs::read_dir(index.vault.cache_folder()).into_iter().flatten().flatten();
+    for entry in entries.filter(|_| index.access == Access::Owner) {
+        if entry.file_name().to_string_lossy().strip_prefix(FOLDER_PREFIX).is_some_and(|it| !keeps(it)) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }

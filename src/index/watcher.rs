@@ -165,7 +165,7 @@ fn place_to_look(path: &Path, kind: EventKind) -> Option<String> {
     let comes_or_goes =
         matches!(kind, EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_)));
     let place = match names::file_name(&path) {
-        ".gitignore" => names::folder(&path),
+        ".gitignore" | ".ignore" => names::folder(&path),
         ".git" if comes_or_goes => names::folder(&path),
         _ => &path,
     };

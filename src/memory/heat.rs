@@ -3,6 +3,7 @@
 //! A note's heat is its share of all warmth, so the total is fixed, and warming one note costs every other without
 //! touching any.
 
+use super::trust::Trust;
 use super::usage::{Totals, Usage};
 use crate::error::Result;
 use crate::index::Snapshot;
@@ -27,11 +28,12 @@ impl Totals {
 }
 
 impl Usage {
-    /// The factor on a note's score for its heat, its age and its confidence.
+    /// The factor on a note's score for its heat, its age, its confidence and its trust.
     pub fn prior<'a>(
         &'a self,
         snapshot: &'a Snapshot<'_>,
         settings: SearchSettings,
+        trust: &'a Trust<'_>,
     ) -> impl Fn(&Run, &str) -> Result<f32> + 'a {
         let now = jiff::Timestamp::now().as_nanosecond() as i64;
         move |run, path| {
@@ -40,7 +42,7 @@ impl Usage {
             let days = (now.saturating_sub(snapshot.catalog.modified(run.id)?) / NANOSECONDS_A_DAY).max(0) as f32;
             Ok(1.0 + settings.heat_weight.0 * warmth
                 - settings.recency_weight.0 * days / (days + HALF_AGE_DAYS)
-                - settings.trust_weight.0 * (1.0 - run.confidence))
+                - settings.trust_weight.0 * (1.0 - run.confidence * trust.of(path)?.trust.unwrap_or(1.0) as f32))
         }
     }
 

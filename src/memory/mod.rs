@@ -17,6 +17,8 @@ pub mod sessions;
 mod stored;
 pub mod suggestions;
 mod tiers;
+mod ties;
+pub mod trust;
 mod usage;
 
 use jiff::civil::Date;
@@ -29,6 +31,7 @@ pub use self::proposals::{Proposal, Queue};
 pub use self::remedies::{Answer, Card, Remedy};
 use self::sessions::Sessions;
 pub use self::tiers::{Shape, Tier};
+use self::trust::Sightings;
 pub use self::usage::Usage;
 use crate::error::Result;
 use crate::git::Repos;
@@ -43,6 +46,7 @@ pub struct Memory {
     pub queue: Queue,
     pub approvals: Approvals,
     pub sessions: Sessions,
+    sightings: Sightings,
 }
 
 impl Memory {
@@ -54,7 +58,14 @@ impl Memory {
             queue: Queue::new(folder.join("proposals.json"), may_store),
             approvals: Approvals::new(folder.join("rules.json"), may_store),
             sessions: Sessions::new(folder.join("sessions"), may_store),
+            sightings: Sightings::new(folder.join("symbols.json"), may_store),
         }
+    }
+
+    pub fn moved(&self, from: &str, to: &str) {
+        self.usage.moved(from, to);
+        // The note has moved whatever becomes of this.
+        let _ = self.sightings.moved(from, to);
     }
 }
 

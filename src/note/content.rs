@@ -13,7 +13,10 @@ pub struct Content {
 
 impl Content {
     pub fn of(path: &str, file: String) -> Self {
-        let version = Version::of(file.as_bytes());
+        Self::with_version(path, Version::of(file.as_bytes()), file)
+    }
+
+    pub fn with_version(path: &str, version: Version, file: String) -> Self {
         if !names::is_canvas(path) {
             return Self { markdown: file, version, lines: None, flaw: None };
         }

@@ -37,7 +37,7 @@ struct Settings {
 
 impl Patience {
     /// How long to wait for a refresh that another thread is running.
-    fn for_refresh(self) -> Option<Duration> {
+    pub(super) fn for_refresh(self) -> Option<Duration> {
         match self {
             Self::Hook => Some(Duration::from_millis(600)),
             Self::Agent => Some(Duration::from_secs(8)),

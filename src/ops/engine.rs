@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::context::Context;
 use super::upkeep::Upkeep;
 use super::{Entry, Patience, Request};
+use crate::code::Checkouts;
 use crate::embed::{ModelFiles, Reranker, Role, Unavailable, shelf};
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::{Backlog, Index, Progress, Space, Spaces};
@@ -25,6 +26,7 @@ use crate::write::Writer;
 /// Only one process can have it open. To share it with whichever process that is, use a [`Client`](crate::Client).
 pub struct Engine {
     // Fields drop in order: embedding ends before the index closes, and the lock goes last.
+    pub(super) checkouts: Checkouts,
     pub(super) spaces: Spaces,
     pub(super) index: Arc<Index>,
     pub(super) vault: Vault,
@@ -84,6 +86,7 @@ impl Engine {
         let spaces = Spaces::open(&index)?;
         Ok(Self {
             is_embedding_wanted: AtomicBool::new(spaces.all().iter().any(|space| space.vectors.len() > 0)),
+            checkouts: Checkouts::new(vault, lock.is_some()),
             spaces,
             index,
             vault: vault.clone(),
@@ -104,6 +107,7 @@ impl Engine {
             let upkeep = Arc::new(Upkeep::default());
             let hinted = Arc::clone(&upkeep);
             self.index.watch(move || hinted.hint());
+            self.checkouts.keep_current();
             upkeep.spawn(Arc::downgrade(self));
             upkeep
         });
@@ -154,7 +158,10 @@ impl Engine {
 
     /// How far the long work that is running has come.
     pub fn progress(&self) -> Option<Progress> {
-        self.index.progress().or_else(|| self.loaded_backlogs().iter().rev().find_map(|it| it.progress()))
+        self.index
+            .progress()
+            .or_else(|| self.checkouts.progress())
+            .or_else(|| self.loaded_backlogs().iter().rev().find_map(|it| it.progress()))
     }
 
     /// False once the vault, the lock or the index has been moved, deleted or damaged. A new engine mends that.
@@ -175,6 +182,7 @@ impl Engine {
     /// Makes long work give up, so that the calls that wait for it return.
     pub fn interrupt(&self) {
         self.index.begin_closing();
+        self.checkouts.interrupt();
         self.loaded_backlogs().iter().for_each(|it| it.stop());
         self.upkeep.get().inspect(|upkeep| upkeep.stop());
     }

@@ -77,6 +77,7 @@ impl Operation for BuildIndex {
             None => 0,
         };
 
+        super::code::checkouts::index_all(context, self.rebuild, !self.no_embed && context.degraded().is_none())?;
         let snapshot = context.engine.index.snapshot()?.within(Arc::clone(context.scope()?));
         let coverage = context.coverage(&snapshot)?;
         if !self.no_embed && context.degraded().is_none() {

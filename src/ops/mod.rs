@@ -3,6 +3,7 @@
 mod arguments;
 mod checks;
 mod chores;
+pub mod code;
 mod context;
 mod copying;
 mod engine;
@@ -126,7 +127,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 34] = [
+pub static TABLE: [Entry; 36] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -146,6 +147,7 @@ pub static TABLE: [Entry; 34] = [
     Entry::of::<writes::revert::Revert>(),
     Entry::of::<writes::relate::Relate>(),
     Entry::of::<writes::review::Review>(),
+    Entry::of::<code::Code>(),
     Entry::of::<sync::Sync>(),
     Entry::of::<sync::Repos>(),
     Entry::of::<sync::Backup>(),
@@ -156,6 +158,7 @@ pub static TABLE: [Entry; 34] = [
     Entry::of::<knowledge::Survey>(),
     Entry::of::<relations::ListRelations>(),
     Entry::of::<inject::Inject>(),
+    Entry::of::<code::checkouts::ListCheckouts>(),
     Entry::of::<pulse::Pulse>(),
     Entry::of::<graph::Graph>(),
     Entry::of::<problems::FindProblems>(),

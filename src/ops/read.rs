@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::index::Snapshot;
 use crate::index::text::facet::Facet;
 use crate::note::{Citation, Content, Note, Version, sections};
-use crate::search::Check;
+use crate::search::{Check, Trusted};
 
 /// Of a note too long for one result, this much comes with the outline.
 const OPENING: usize = 3_000;
@@ -56,6 +56,8 @@ pub struct NoteText {
     pub expired: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<String>,
+    #[serde(flatten)]
+    pub trusted: Trusted,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -101,6 +103,7 @@ impl Operation for ReadNote {
             let current =
                 corrections.standing(snapshot.text(), file.id, today).first().map(|&id| snapshot.catalog.path(id));
             read.superseded_by = current.transpose()?.map(Into::into);
+            read.trusted = context.trust(&context.knowledge(&snapshot)?)?.of(file.path)?;
         }
         read.degraded = context.degraded();
         Ok(read)

@@ -126,7 +126,7 @@ impl Recall {
         }
 
         let text = snapshot.text();
-        let model = backlog.as_ref().map(|it| it.model());
+        let model = backlog.as_ref().map(|it| &**it.model());
         let corrected = search::correct(&snapshot, &query, model)?;
         let query = corrected.as_deref().and_then(|it| Query::parse(it).ok()).unwrap_or(query);
         let (keywords, vector) = KeywordScores::during(text, &query, model.map(|it| || it.embed_query(&query.text)));
@@ -147,8 +147,10 @@ impl Recall {
             corrections: &*snapshot.corrections()?,
             lifts: &related.lifts,
         };
-        let mut ranking =
-            search::rank(&snapshot, &search, &keywords?, &context.engine.memory.usage.prior(&snapshot, settings))?;
+        let knowledge = context.knowledge(&snapshot)?;
+        let trust = context.trust(&knowledge)?;
+        let prior = context.engine.memory.usage.prior(&snapshot, settings, &trust);
+        let mut ranking = search::rank(&snapshot, &search, &keywords?, &prior)?;
         if reranked > 0 {
             self.rerank(context, &snapshot, &query, &mut ranking.candidates)?;
         }
@@ -159,6 +161,9 @@ impl Recall {
             |path: &str, hash: &dyn Fn() -> String| checks.of(path, || vec![hash()]).pop().unwrap_or_default();
         let mut cited = search::cite(&snapshot, &query, page, today, &check_of)?;
         checks.name_actors(cited.iter_mut().flatten());
+        for hit in cited.iter_mut().flatten() {
+            hit.trusted = trust.of(&hit.path)?;
+        }
         let mut budget = context.budget();
         let cited = budget.fill(cited);
         let shown = &page[..cited.len()];

@@ -121,6 +121,7 @@ impl Upkeep {
                 }
                 if is_quiet {
                     engine.index.seal()?;
+                    engine.checkouts.seal();
                     engine.tidy_usage()?;
                     system::return_free_memory();
                 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::evidence::Evidence;
 use super::rank::Candidate;
-use super::{Origin, Query};
+use super::{Origin, Query, Trusted};
 use crate::error::Result;
 use crate::index::text::Language;
 use crate::index::{self, FileId, Outline, Snapshot};
@@ -59,6 +59,8 @@ pub struct Hit {
     pub actor: Option<String>,
     #[serde(flatten)]
     pub origin: Origin,
+    #[serde(flatten)]
+    pub trusted: Trusted,
     /// The superseded notes in whose place it stands.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub replaces: Vec<String>,
@@ -147,6 +149,7 @@ impl Source {
             stale: candidate.is_stale,
             actor: None,
             origin: self.origin.clone(),
+            trusted: Trusted::default(),
             replaces: Vec::new(),
             superseded_by: None,
             evidence: candidate.evidence,

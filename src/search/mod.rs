@@ -24,7 +24,7 @@ pub use self::filter::{Archived, Filter};
 pub use self::hits::{Check, Checked, Hit, cite};
 pub use self::keyword::KeywordScores;
 pub use self::links::{Neighbour, neighbours};
-pub use self::origin::{Origin, ShownRelation};
+pub use self::origin::{Drift, Origin, ShownRelation, Trusted};
 pub use self::query::{QUOTES, Query};
 pub use self::rank::{Candidate, Search, rank};
 pub use self::rerank::rerank;

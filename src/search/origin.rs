@@ -56,3 +56,39 @@ impl ShownRelation {
         }
     }
 }
+
+/// Whether the code that a note describes is still as it was.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Trusted {
+    /// `None` for a note that is tied to none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trust: Option<f64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Drift {
+    pub symbol: String,
+    /// `changed` or `removed`.
+    pub change: String,
+    pub repo: String,
+    /// `None` if its file is gone too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+impl Trusted {
+    /// What has changed, in words.
+    pub fn remark(&self) -> Option<String> {
+        let one = |it: &Drift| {
+            let path = it.path.as_ref().map(|it| format!("/{it}")).unwrap_or_default();
+            let line = it.line.map(|it| format!(":{it}")).unwrap_or_default();
+            format!("{} was {} in {}{path}{line}", it.symbol, it.change, it.repo)
+        };
+        let all: Vec<_> = self.drift.iter().take(3).map(one).collect();
+        self.trust.filter(|_| !all.is_empty()).map(|trust| format!("trust {trust:.2}: {}", all.join("; ")))
+    }
+}

@@ -71,7 +71,7 @@ pub struct Candidate<'a> {
     pub(super) part: usize,
     pub(super) passage: u32,
     /// Its number within its note.
-    pub(super) ordinal: usize,
+    pub ordinal: usize,
     /// How many of its note's passages rank above it.
     place: usize,
     pub(super) tier: usize,

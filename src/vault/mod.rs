@@ -1,6 +1,7 @@
 //! A folder of notes: where it is, which of its files count, and its settings.
 
 pub mod apps;
+pub mod checkouts;
 pub mod layout;
 mod lock;
 mod places;
@@ -35,6 +36,22 @@ pub struct Vault {
     places: Places,
     /// The vault's folder name under the cache and state folders.
     key: String,
+    /// `None` unless the folder holds something other than notes.
+    pub(crate) flavour: Option<&'static Flavour>,
+}
+
+/// How the files of a folder that holds no notes are read as notes.
+#[derive(Debug)]
+pub struct Flavour {
+    pub fingerprint: &'static str,
+    pub has_text: fn(path: &str) -> bool,
+    pub digest: fn(path: &str, text: &str) -> Digest,
+}
+
+pub struct Digest {
+    pub markdown: String,
+    /// The index keeps these for whoever made them.
+    pub facts: Vec<u8>,
 }
 
 /// Which folders a search upward from the working directory may settle on.
@@ -61,7 +78,7 @@ impl Vault {
         let name = root.file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
         let hash = xxhash_rust::xxh3::xxh3_64(root.as_os_str().as_encoded_bytes());
-        Ok(Self { key: format!("{name}-{:012x}", hash >> 16), root, places })
+        Ok(Self { key: format!("{name}-{:012x}", hash >> 16), root, places, flavour: None })
     }
 
     /// The vault that the user means: the one given, else the nearest upward, else the default.
@@ -82,6 +99,13 @@ impl Vault {
                 "Pass --vault DIR, set ROOTNOTE_VAULT, or run `rootnote init DIR` to record a default",
             )),
         }
+    }
+
+    /// Another folder, whose index is kept with this vault's.
+    pub(crate) fn beside(&self, folder: &Path, flavour: &'static Flavour) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes());
+        let (key, places) = (format!("{}/beside-{:012x}", self.key, hash >> 16), self.places.clone());
+        Self { root: folder.to_owned(), places, key, flavour: Some(flavour) }
     }
 
     /// The folder of notes, with symbolic links resolved.
@@ -106,6 +130,17 @@ impl Vault {
     /// Where this machine's own records about the vault live.
     pub(crate) fn state_folder(&self) -> PathBuf {
         self.places.state.join(&self.key)
+    }
+
+    pub(crate) fn has_text(&self, path: &str) -> bool {
+        self.flavour.map_or(note::names::has_text as fn(&str) -> bool, |it| it.has_text)(path)
+    }
+
+    /// The file at `path`, whose text this is, as Markdown; and the facts that its flavour keeps.
+    pub(crate) fn content(&self, path: &str, version: note::Version, text: String) -> (note::Content, Vec<u8>) {
+        let Some(flavour) = self.flavour else { return (note::Content::with_version(path, version, text), Vec::new()) };
+        let Digest { markdown, facts } = (flavour.digest)(path, &text);
+        (note::Content::with_version(path, version, markdown), facts)
     }
 
     pub(crate) fn read_if_present(&self, path: &str) -> Result<Option<String>> {

@@ -115,6 +115,15 @@ impl Exclusions {
         Ok(Self { app, settings: builder.build().map_err(invalid)?, obsidian })
     }
 
+    /// A checkout has no settings, and the copies of its dependencies are not its code.
+    pub fn for_code() -> Self {
+        let mut builder = GitignoreBuilder::new("");
+        for folder in ["node_modules/", "vendor/", "site-packages/", "__pycache__/"] {
+            builder.add_line(None, folder).expect("the pattern is valid");
+        }
+        Self { app: App::default(), settings: builder.build().expect("the patterns are valid"), obsidian: Vec::new() }
+    }
+
     pub fn excludes(&self, path: &str, is_folder: bool) -> bool {
         !self.settings.is_empty() && self.settings.matched(names::fold(path), is_folder).is_ignore()
     }

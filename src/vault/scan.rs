@@ -75,7 +75,8 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(vault: &Vault) -> Result<Self> {
         let (root, mut sources) = (vault.root(), Sources::default());
-        let exclusions = Exclusions::load(root, &mut sources)?;
+        let exclusions =
+            if vault.flavour.is_some() { Exclusions::for_code() } else { Exclusions::load(root, &mut sources)? };
         let outside = Folder { rules: enclosing_rules(root, &mut sources), ignored_levels: 0 };
         Ok(Self {
             app: exclusions.app,
@@ -226,7 +227,7 @@ impl Scanner {
     }
 
     fn kind_by_name(&self, path: &str) -> FileKind {
-        match names::has_text(path).then(|| self.exclusions.unlisted(path)) {
+        match self.vault.has_text(path).then(|| self.exclusions.unlisted(path)) {
             Some(unlisted) => unlisted.map_or(FileKind::Note, |why| FileKind::Unlisted(why.into())),
             None => FileKind::Attachment,
         }
@@ -249,7 +250,9 @@ impl Scanner {
         let is_ignored = !path.is_empty() && !folder.admits(full, true);
         let is_dead_end =
             is_ignored && (folder.ignored_levels >= IGNORED_LEVELS || names::file_name(&path) == "node_modules");
-        if is_dead_end && !full.join(".git").exists() {
+        // Among code, an ignored repository is a dependency, and a tagged folder is a build's output.
+        let is_not_own_code = self.vault.flavour.is_some() && (is_ignored || full.join("CACHEDIR.TAG").exists());
+        if (is_not_own_code && !path.is_empty()) || (is_dead_end && !full.join(".git").exists()) {
             return false;
         }
         entering(full);
@@ -267,7 +270,9 @@ impl Scanner {
             found.push(Found { path: names::join(&path, ".git"), kind: FileKind::Repository, stamp: Stamp::default() });
         }
         if folder.ignored_levels == 0 {
-            folder.rules.add(full, read_rules(&full.join(".gitignore")).as_deref());
+            for name in [".gitignore"].into_iter().chain(self.vault.flavour.map(|_| ".ignore")) {
+                folder.rules.add(full, read_rules(&full.join(name)).as_deref());
+            }
         }
         self.folders.insert(path, folder);
     }
@@ -277,7 +282,7 @@ impl Scanner {
             FileKind::Skipped("its name is not UTF-8; rename it".into())
         } else if !metadata.is_file() {
             return None;
-        } else if !names::has_text(&path) {
+        } else if !self.vault.has_text(&path) {
             // Only its name matters, so a change of content is no change.
             return Some(Found { path, kind: FileKind::Attachment, stamp: Stamp::default() });
         } else {

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::apps::AppName;
+use super::checkouts::AddedCheckout;
 use super::layout::{LayoutName, RingSettings};
 use super::workspaces::Workspace;
 use super::{Places, create_private_folder};
@@ -145,6 +146,7 @@ pub struct MachineSettings {
     pub backup: BackupSettings,
     pub context: ContextSettings,
     pub workspaces: BTreeMap<String, Workspace>,
+    pub checkouts: Vec<AddedCheckout>,
 }
 
 /// How much a hook may give an agent.
@@ -263,6 +265,9 @@ impl MachineSettings {
             workspace
                 .normalise()
                 .map_err(|why| invalid(&places.config_file, &format_args!("the workspace {name} {why}")))?;
+        }
+        if settings.checkouts.iter().any(|it| !it.path.is_absolute()) {
+            return Err(invalid(&places.config_file, &"each of the `checkouts` needs its full `path`"));
         }
         if settings.follow_symlinks_to.iter().any(|it| !it.is_absolute()) {
             return Err(invalid(&places.config_file, &"`follow_symlinks_to` needs each folder's full path"));

@@ -55,7 +55,7 @@ impl Workspace {
 
 impl MachineSettings {
     /// The workspace with the deepest project that holds `folder`, or else the one that is `named`.
-    pub(super) fn workspace(
+    pub fn workspace(
         &self,
         root: &Path,
         folder: Option<&Path>,
@@ -118,7 +118,7 @@ fn unknown(name: &str) -> Error {
 }
 
 /// With symbolic links resolved, as far as the folder exists.
-fn real(folder: &Path) -> PathBuf {
+pub(super) fn real(folder: &Path) -> PathBuf {
     let resolved =
         |existing: &Path| Some(dunce::canonicalize(existing).ok()?.join(folder.strip_prefix(existing).ok()?));
     folder.ancestors().find_map(resolved).unwrap_or_else(|| folder.to_owned())

@@ -22,7 +22,7 @@ use serde_json::Value;
 pub use self::journal::Part;
 use self::journal::{Journal, Phase, Record};
 use crate::error::{Error, Result};
-use crate::git::message::{Confirmation, Message};
+use crate::git::message::{Confirmation, Message, Tie};
 use crate::git::{Repos, Shared};
 use crate::note::{secrets, sections};
 use crate::system;
@@ -69,6 +69,7 @@ pub struct Change {
     /// The ids of the changes that it undoes, each with a path in a repository that has it.
     pub reverts: Vec<(String, String)>,
     pub confirms: Vec<Confirmation>,
+    pub ties: Vec<Tie>,
 }
 
 impl Change {
@@ -347,6 +348,8 @@ fn describe(
         ..it.clone()
     };
     message.confirms = change.confirms.iter().map(confirmation).collect();
+    message.ties =
+        change.ties.iter().filter(|_| !is_hidden).map(|it| Tie { note: path.clone(), ..it.clone() }).collect();
     Ok(())
 }
 

@@ -211,6 +211,14 @@ impl Folder {
         folder
     }
 
+    /// An empty vault, with these files in the checkout `app` beside it.
+    pub fn with_code(files: &[(&str, &str)]) -> Self {
+        let folder = Self::committed(&[]);
+        files.iter().for_each(|(path, text)| folder.write(&format!("../app/{path}"), text));
+        folder.json(&["code", "add", "app"]);
+        folder
+    }
+
     /// What a hook prints. It must exit 0, and write nothing to stderr.
     #[track_caller]
     pub fn hook_output(&self, arguments: &[&str], payload: &str) -> String {

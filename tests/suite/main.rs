@@ -6,6 +6,7 @@ mod apps;
 #[cfg(unix)]
 mod clones;
 #[cfg(unix)]
+mod code;
 mod daemon;
 #[cfg(unix)]
 mod durability;
@@ -38,6 +39,7 @@ mod symlinks;
 #[cfg(unix)]
 mod sync;
 mod terminal;
+mod trust;
 mod undo;
 mod upkeep;
 mod workspaces;

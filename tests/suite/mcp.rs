@@ -38,6 +38,7 @@ fn check_flat(schema: &Value) {
 #[test]
 fn schemas_are_flat_small_and_enough_to_build_a_call() {
     let folder = Folder::committed(&[("a.md", "# a\nx\n# b\n")]);
+    folder.json(&["code", "add", "vault"]);
     let (version, change) = (folder.version("a"), folder.git(&["rev-parse", "HEAD"]));
     let mut agent = folder.mcp();
     let list = agent.request("tools/list", json!({}))["result"].clone();
@@ -47,6 +48,7 @@ fn schemas_are_flat_small_and_enough_to_build_a_call() {
         check_flat(schema);
         let value = |name: &str| match name {
             "edits" => json!([{"old": "x", "new": "y"}]),
+            "action" => json!("dead"),
             "after" | "title" | "to" => json!("b"),
             _ => json!("a"),
         };
@@ -74,7 +76,7 @@ fn a_read_only_server_neither_lists_nor_runs_a_write() {
     agent.handshake("reader");
     let tools = agent.request("tools/list", json!({}))["result"]["tools"].clone();
     let names: Vec<_> = tools.as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect();
-    assert_eq!(names, ["recall", "read_note", "list_notes", "links", "stats", "history"]);
+    assert_eq!(names, ["recall", "read_note", "list_notes", "links", "stats", "history", "code"]);
     assert!(
         agent.call("append", json!({"note": "a", "text": "x"})).get("refused").is_some() && folder.read("a.md") == "a"
     );

@@ -42,7 +42,10 @@ fn confined() -> (Folder, Vec<String>) {
         session,
         folder.call("recall", json!({"query": "zebra top"}))["hits"][0]["cite"].as_str().unwrap().to_owned(),
     ]);
-    std::fs::create_dir_all(folder.outside("code/src")).unwrap();
+    for (checkout, name) in [("code/src", "billing"), ("zebra-code", "billing_zebra")] {
+        folder.write(&format!("../{checkout}/a.py"), format!("def {name}(): pass"));
+        folder.json(&["code", "add", checkout]);
+    }
     folder.json(&["workspace", "create", "billing", "--project", "code", "--write", "work", "--read", "shared/"]);
     (folder, ids)
 }
@@ -80,6 +83,10 @@ fn no_operation_shows_a_workspace_anything_outside_it() {
         ("context", json!({})),
         ("context", json!({"moment": "prompt", "text": "the quarterly plan for the billing system"})),
         ("pulse", json!({})),
+        ("checkouts", json!({})),
+        ("code", json!({"action": "outline", "target": "."})),
+        ("code", json!({"action": "find", "target": "bill"})),
+        ("code", json!({"action": "dead", "repo": "other"})),
         ("index", json!({})),
         ("prepare", json!({})),
         ("commit", json!({})),

@@ -27,13 +27,13 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn of(path: &str, version: Version, note: &Note<'_>, passages: &[Passage]) -> Self {
+    pub fn of(path: &str, version: Version, note: &Note<'_>, passages: &[Passage], is_prose: bool) -> Self {
         let keywords = passages.iter().enumerate().map(|(at, passage)| note.keywords(passage, at == 0));
         let Provenance { confidence, validity, .. } = note.fields.provenance();
         Self {
             passages: keywords.zip(keys_of(note, passages)).collect(),
             facets: facet::terms_of(path, version, note),
-            detected: Detected::of(&note.sample(passages)),
+            detected: if is_prose { Detected::of(&note.sample(passages)) } else { Detected::default() },
             archived: note.fields.archived(),
             confidence,
             dates: [note.fields.stale_after(), validity.from, validity.to],

@@ -52,7 +52,8 @@ pub fn passages(
             }
             let writer = hit.actor.as_deref().map_or_else(|| author(knowledge, &hit.path, Some(&hit.section)), inline);
             let replaces = hit.replaces.first().map(|it| format!(", replaces {}", inline(it))).unwrap_or_default();
-            let heading = format!("\n{} ({}, by {writer}{replaces})\n", inline(&hit.path), hit.cite);
+            let drift = hit.trusted.remark().map(|it| format!("; {}", inline(&it))).unwrap_or_default();
+            let heading = format!("\n{} ({}, by {writer}{replaces}{drift})\n", inline(&hit.path), hit.cite);
             if page.add(&(heading + &quoted(&names::shorten(&hit.text, LONGEST_PASSAGE)))) {
                 given.push((hit.path.clone(), hash));
             }

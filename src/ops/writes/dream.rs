@@ -9,6 +9,7 @@ use crate::error::Result;
 use crate::index::Snapshot;
 use crate::memory::{Draft, dream};
 use crate::ops::{Capability, Context, Operation};
+use crate::search::Trusted;
 use crate::write::Change;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -25,6 +26,18 @@ pub struct Dreamt {
     pub written: Option<Written>,
     /// What it found that awaits an answer.
     pub proposals: Vec<Shown>,
+    /// The notes whose code has changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drifted: Vec<Drifted>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub degraded: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Drifted {
+    pub path: String,
+    #[serde(flatten)]
+    pub trusted: Trusted,
 }
 
 impl Operation for Dream {
@@ -51,7 +64,10 @@ impl Operation for Dream {
         let (snapshot, archived) = (context.snapshot_for_writing()?, archived.into_inner());
         let knowledge = context.knowledge(&snapshot)?;
         let proposals = dream::propose(&knowledge, &archived, self.dry_run)?;
+        let drifted = context.trust(&knowledge)?.drifted()?;
         Ok(Dreamt {
+            drifted: drifted.into_iter().map(|(path, trusted)| Drifted { path, trusted }).collect(),
+            degraded: context.degraded(),
             archived,
             written,
             proposals: proposals.iter().map(|it| Shown::of(&knowledge, it, None)).collect(),

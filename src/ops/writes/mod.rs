@@ -22,7 +22,7 @@ use crate::git::message::{Message, one_line};
 use crate::index::Snapshot;
 use crate::memory::duplicates::Similar;
 use crate::memory::{Proposal, Remedy, rules};
-use crate::note::{Version, diff, names};
+use crate::note::{Note, Version, diff, names};
 use crate::vault::layout::{self, LayoutName};
 use crate::write::{Change, FileEdit, Turn};
 
@@ -148,7 +148,7 @@ fn write(
     }
     for _ in 0..MOST_PLANS {
         let snapshot = context.snapshot_for_writing()?;
-        let Plan { change, mut result } = plan(&snapshot)?;
+        let Plan { mut change, mut result } = plan(&snapshot)?;
         let paths = || change.files.iter().flat_map(|it| [it.old_path(), &it.path]).chain([change.path.as_str()]);
         paths().try_for_each(|path| snapshot.scope.ensure_writable(path))?;
         let is_dry_run = arguments.dry_run == Some(true);
@@ -161,6 +161,15 @@ fn write(
             let knowledge = context.knowledge(&snapshot)?;
             for file in &change.files {
                 result.warning = result.warning.or(rules::check(&knowledge, file)?);
+            }
+            let text = change.files.iter().find(|it| it.path == change.path).and_then(|it| it.after.as_deref());
+            if let Some(text) =
+                text.filter(|it| !change.is_empty() && (it.contains('`') || it.to_lowercase().contains("symbols")))
+            {
+                let note = Note::parse_for(snapshot.catalog.app, &change.path, text);
+                let (ties, warning) =
+                    context.trust(&knowledge)?.to_record(&change.path, &note, !change.confirms.is_empty())?;
+                (change.ties, result.warning) = (ties, result.warning.or(warning).or(context.degraded()));
             }
         }
         let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
@@ -195,7 +204,7 @@ fn write(
         context.note_in_session(&result.path, true);
         for (from, path) in arrivals {
             match from {
-                Some(from) => context.engine.memory.usage.moved(&from, &path),
+                Some(from) => context.engine.memory.moved(&from, &path),
                 None => context.engine.memory.usage.watch(vec![path]),
             }
         }
