@@ -73,7 +73,7 @@ impl Program {
         files.extend(self.mentioning(name_hash(&if is_sql { name.to_lowercase() } else { name.into() })));
         files.sort_unstable();
         files.dedup();
-        let (mut calls, mut by_name) = (Vec::new(), [None; 2]);
+        let (mut calls, mut by_name) = (Vec::new(), [None; 3]);
         for file in files.into_iter().filter(|&it| self.family(it) == family) {
             let facts = self.facts(file);
             let renames = |it: &&Import| match it.name.as_deref() {
@@ -97,7 +97,8 @@ impl Program {
                                 .find(|&&it| self.fits(file, call, it))
                                 .map(|&it| (it, self.callees_of(file, call).0))
                         };
-                        *by_name[usize::from(call.receiver == Receiver::None)].get_or_insert_with(fitting)
+                        let kind = [Receiver::None, Receiver::Other].iter().position(|it| *it == call.receiver);
+                        *by_name[kind.unwrap_or(2)].get_or_insert_with(fitting)
                     }
                     _ => None,
                 };
@@ -112,10 +113,12 @@ impl Program {
     fn fits(&self, file: FileAt, call: &Call, symbol: SymbolAt) -> bool {
         let (family, is_method) = (self.family(file), self.symbol(symbol).kind == Kind::Method);
         family == self.family(symbol.0)
-            && if call.receiver == Receiver::None {
-                !is_method
-            } else {
-                is_method || family == Some(Language::JavaScript)
+            && match call.receiver {
+                Receiver::None => !is_method,
+                Receiver::Other if family == Some(Language::Rust) => {
+                    is_method && self.symbol(symbol).signature.contains("self")
+                }
+                _ => is_method || family == Some(Language::JavaScript),
             }
     }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::facts::{Facts, Language};
+use super::facts::{Facts, Kind, Language};
 use super::parse::parse;
 use crate::note::names;
 use crate::vault::{Digest, Flavour};
@@ -32,7 +32,7 @@ fn markdown(path: &str, text: &str, facts: &Facts) -> String {
     let mut markdown = String::from("# ");
     words(names::file_name(path).split('.').next().unwrap_or_default()).for_each(|word| spell_out(word, &mut markdown));
     let mut seen = HashSet::default();
-    for (at, symbol) in facts.symbols.iter().enumerate() {
+    for (at, symbol) in facts.symbols.iter().take_while(|it| it.kind != Kind::Object).enumerate() {
         markdown.push_str("\n\n## ");
         words(&symbol.name)
             .chain(symbol.owner.iter().flat_map(|it| words(it)))

@@ -70,6 +70,8 @@ pub enum Kind {
     Macro,
     Constant,
     Variable,
+    /// A named literal inside something else. Only `find` gives these, and they stand after a file's other symbols.
+    Object,
     Table,
     View,
     Index,

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use super::facts::{Facts, Language, Symbol};
+use super::facts::{Facts, Kind, Language, Symbol, name_hash};
 use super::imports::{Modules, Target};
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
@@ -93,7 +93,7 @@ impl Program {
     }
 
     pub fn symbols_in(&self, file: FileAt) -> impl Iterator<Item = SymbolAt> + use<> {
-        (0..self.facts(file).symbols.len()).map(move |at| (file, at))
+        (0..self.facts(file).symbols.partition_point(|it| it.kind != Kind::Object)).map(move |at| (file, at))
     }
 
     pub fn read(&self, file: FileAt) -> Result<String> {
@@ -119,6 +119,15 @@ impl Program {
 
     /// The symbols that `written` means: `name`, `Type.name` or `Type::name`, each maybe after `path#` or `path:`.
     pub fn meant_by(&self, written: &str) -> Vec<SymbolAt> {
+        self.look_up(written, false)
+    }
+
+    /// The same or, failing any, the objects of that name.
+    pub fn found_by(&self, written: &str) -> Vec<SymbolAt> {
+        self.look_up(written, true)
+    }
+
+    fn look_up(&self, written: &str, takes_objects: bool) -> Vec<SymbolAt> {
         let written = written.trim().trim_matches('`').trim_end_matches("()").trim_end_matches('!').replace("::", ".");
         let split = written.split_once(['#', ':']).filter(|it| Language::of(it.0.trim_end_matches('.')).is_some());
         let (path, qualified) = split.map_or((None, written.as_str()), |it| (Some(it.0), it.1));
@@ -134,8 +143,21 @@ impl Program {
                 || self.family(it.0) == Some(Language::Sql);
             is_qualified && path.is_none_or(|path| ends_with_path(file, path))
         };
-        let exact: Vec<_> = self.named(name).filter(|&it| is_in(it)).collect();
-        if exact.is_empty() { self.alike(name).iter().copied().filter(|&it| is_in(it)).collect() } else { exact }
+        let mut found: Vec<_> = self.named(name).filter(|&it| is_in(it)).collect();
+        if found.is_empty() {
+            found.extend(self.alike(name).iter().filter(|&&it| is_in(it)));
+        }
+        if found.is_empty() && takes_objects {
+            let objects = |file: FileAt| {
+                (self.symbols_in(file).count()..self.facts(file).symbols.len()).map(move |at| (file, at))
+            };
+            found.extend(
+                self.mentioning(name_hash(name))
+                    .flat_map(objects)
+                    .filter(|&it| *self.symbol(it).name == *name && is_in(it)),
+            );
+        }
+        found
     }
 
     /// The source files that `written` means: a path, the end of one, or a folder.

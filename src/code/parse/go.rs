@@ -32,7 +32,7 @@ fn visit(record: &mut Record<'_>, node: Node<'_>, _: &[Node<'_>]) -> bool {
 }
 
 fn define(record: &mut Record<'_>, node: Node<'_>, kind: Kind) -> Option<()> {
-    let name = node.child_by_field_name("name").filter(|it| record.of(*it) != "_")?;
+    let name = node.child_by_field_name("name").filter(|it| kind.is_callable() || record.of(*it) != "_")?;
     let (mut definition, text) = (record.definition(node, name, node, kind), record.of(name));
     let receiver = node.child_by_field_name("receiver").and_then(|it| it.named_child(0));
     if let Some(owner) = receiver.and_then(|it| record.field(it, "type")) {
@@ -42,7 +42,7 @@ fn define(record: &mut Record<'_>, node: Node<'_>, kind: Kind) -> Option<()> {
         && ["Test", "Benchmark", "Example", "Fuzz"].iter().any(|it| text.starts_with(it));
     let is_exported = text.starts_with(char::is_uppercase);
     // An exported method may be there for an interface of another module.
-    let is_entry = is_test || ["main", "init"].contains(&text) || (is_exported && definition.kind == Kind::Method);
+    let is_entry = is_test || ["main", "init", "_"].contains(&text) || (is_exported && definition.kind == Kind::Method);
     let own_name = receiver.and_then(|it| record.field(it, "name"));
     record.open(Definition { is_exported, is_entry, ..definition }).map(|frame| frame.receiver = own_name)
 }

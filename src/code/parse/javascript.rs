@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use regex::Regex;
 use tree_sitter::Node;
 
 use super::record::{Definition, Record};
@@ -19,7 +20,7 @@ fn grammar(language: tree_sitter::Language) -> Grammar {
         generator_function method_definition method_signature abstract_method_signature class class_declaration \
         abstract_class_declaration interface_declaration enum_declaration type_alias_declaration internal_module \
         variable_declarator assignment_expression pair field_definition public_field_definition property_signature \
-        import_statement export_statement call_expression new_expression jsx_opening_element jsx_self_closing_element";
+        import_statement export_statement call_expression new_expression jsx_opening_element jsx_self_closing_element comment";
     Grammar::new(language, branches, special, visit)
 }
 
@@ -27,6 +28,7 @@ fn visit(record: &mut Record<'_>, node: Node<'_>, ancestors: &[Node<'_>]) -> boo
     match node.kind() {
         "import_statement" => import(record, node),
         "export_statement" => export(record, node),
+        "comment" => return comment(record, node),
         "call_expression" | "new_expression" | "jsx_opening_element" | "jsx_self_closing_element" => {
             call(record, node, ancestors)
         }
@@ -35,11 +37,28 @@ fn visit(record: &mut Record<'_>, node: Node<'_>, ancestors: &[Node<'_>]) -> boo
     true
 }
 
+/// JSDoc imports types. Gives `false`, since a comment is no token.
+fn comment(record: &mut Record<'_>, node: Node<'_>) -> bool {
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?:@\w+ +\{[^\n]*\bimport\(|@import [^"']* from )["']([^"'\n]+)"#).expect("the pattern is valid")
+    });
+    record.lead(node.byte_range());
+    let text = record.of(node);
+    for found in
+        IMPORT.captures_iter(if text.starts_with("/**") && record.path.ends_with("js") { text } else { "" }).take(100)
+    {
+        let lines_before = text[..found.get_match().end()].matches('\n').count() as u32;
+        record.import(line(node) + lines_before, &found[1], None, "");
+    }
+    false
+}
+
 /// What a value makes of the name that it is given to.
 fn kind_of_value(value: Node<'_>) -> Option<Kind> {
     match value.kind() {
         "arrow_function" | "function_expression" | "generator_function" | "function_type" => Some(Kind::Function),
         "class" => Some(Kind::Class),
+        "object" => Some(Kind::Object),
         "parenthesized_expression" | "type_annotation" | "as_expression" | "satisfies_expression" => {
             value.named_child(0).filter(|it| it.kind() != value.kind()).and_then(kind_of_value)
         }
@@ -65,11 +84,11 @@ fn define(record: &mut Record<'_>, node: Node<'_>, ancestors: &[Node<'_>]) -> Op
         "variable_declarator" => {
             value = field(&["value"]).filter(|_| name.kind() == "identifier")?;
             let is_top = ancestors.len() <= 3 && record.frames.is_empty() && !record.of(value).starts_with("require(");
-            kind_of_value(value).or(is_top.then_some(Kind::Variable))?
+            kind_of_value(value).filter(|it| !is_top || *it != Kind::Object).or(is_top.then_some(Kind::Variable))?
         }
         "assignment_expression" => {
             value = field(&["right"])?;
-            if record.of(name) == "module.exports" {
+            if record.of(name) == "module.exports" && value.kind() != "object" {
                 let own = value.child_by_field_name("name").or(Some(value).filter(|it| it.kind() == "identifier"))?;
                 record.import(line(node), "", Some(record.of(own)), "default");
                 return None;

@@ -44,6 +44,7 @@ pub struct Record<'a> {
     pub frames: Vec<Frame<'a>>,
     /// The run of comments and attributes that was last passed.
     lead: Range<usize>,
+    objects: Vec<Symbol>,
     tokens: Vec<u64>,
     identifiers: Vec<u32>,
     words: HashMap<&'a str, u32>,
@@ -51,8 +52,18 @@ pub struct Record<'a> {
 
 impl<'a> Record<'a> {
     pub fn new(path: &'a str, text: &'a str) -> Self {
-        let (frames, tokens, identifiers) = Default::default();
-        Self { path, text, facts: Facts::default(), frames, lead: 0..0, tokens, identifiers, words: HashMap::default() }
+        let (frames, objects, tokens, identifiers) = Default::default();
+        Self {
+            path,
+            text,
+            facts: Facts::default(),
+            frames,
+            lead: 0..0,
+            objects,
+            tokens,
+            identifiers,
+            words: HashMap::default(),
+        }
     }
 
     pub fn token(&mut self, text: &str) {
@@ -128,6 +139,11 @@ impl<'a> Record<'a> {
             complexity: 1,
             state: 0,
         };
+        if kind == Kind::Object {
+            // What is in it belongs to the function around it.
+            self.objects.push(symbol);
+            return None;
+        }
         self.facts.symbols.push(symbol);
         let number = self.facts.symbols.len() as u32 - 1;
         let frame = self.enter(kind, name);
@@ -187,6 +203,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn finish(mut self) -> Facts {
+        self.facts.symbols.append(&mut self.objects);
         self.identifiers.sort_unstable();
         Facts {
             mentions: self.identifiers.chunk_by(|a, b| a == b).map(|it| (it[0], it.len() as u32)).collect(),

@@ -172,11 +172,11 @@ impl Operation for ListCheckouts {
 
 fn count(program: &Program) -> Listed {
     let mut listed = Listed::default();
-    for file in &program.files {
+    for (at, file) in program.files.iter().enumerate() {
         if let Some(language) = file.facts.language {
             *listed.languages.entry(format!("{language:?}").to_lowercase()).or_default() += 1;
             (listed.files, listed.lines) = (listed.files + 1, listed.lines + file.facts.lines as usize);
-            listed.symbols += file.facts.symbols.len();
+            listed.symbols += program.symbols_in(at).count();
             listed.with_errors += usize::from(file.facts.has_errors);
         } else if let Some(reason) = &file.facts.skipped {
             listed.left_out += 1;

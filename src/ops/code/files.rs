@@ -160,7 +160,7 @@ pub fn importance(opened: &[Opened], within: Option<&str>) -> Result<Found> {
     let mut rated = Vec::new();
     for (Opened { program, .. }, files) in targets::files(opened, within)? {
         let ranks = program.importance();
-        let fields = |file: FileAt| json!({ "importance": rounded(ranks[file]), "importers": program.importer_count(file), "symbols": program.facts(file).symbols.len() });
+        let fields = |file: FileAt| json!({ "importance": rounded(ranks[file]), "importers": program.importer_count(file), "symbols": program.symbols_in(file).count() });
         rated.extend(files.into_iter().map(|file| (ranks[file], file_row(program, file, fields(file)))));
     }
     Ok(ranked(rated))

@@ -36,7 +36,8 @@ fn caller(program: &Program, file: FileAt, from: Option<usize>) -> Option<String
 }
 
 pub fn find(opened: &[Opened], target: &str) -> Found {
-    let mut found = targets::any_symbols(opened, target);
+    let mut found: Vec<_> =
+        opened.iter().flat_map(|it| it.program.found_by(target).into_iter().map(|at| (&*it.program, at))).collect();
     if let Some((start, end)) = target.to_lowercase().split_once('*') {
         let fits = |name: &&str| {
             name.to_lowercase().strip_prefix(start).is_some_and(|rest| match end.strip_suffix('*') {
@@ -164,7 +165,8 @@ pub fn impact(opened: &[Opened], target: &str, depth: usize) -> Result<Found> {
     let (mut rows, mut is_truncated) = (Vec::new(), false);
     for group in followed(opened, target)?.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
         let (program, symbols) = (group[0].0, group.iter().map(|it| it.1).collect::<Vec<_>>());
-        let (reached, has_more) = program.reached_by(&symbols, depth);
+        let (mut reached, has_more) = program.reached_by(&symbols, depth);
+        reached.sort_by_key(|it| it.0.found == Match::Ambiguous);
         is_truncated |= has_more;
         rows.extend(reached.into_iter().map(|(it, depth)| {
             row(json!({
