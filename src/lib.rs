@@ -33,6 +33,7 @@ mod system;
 #[cfg(test)]
 mod testing;
 mod vault;
+mod web;
 mod write;
 
 pub use self::daemon::{Client, Lifetime};

@@ -9,6 +9,7 @@ use super::code::CodeCommand;
 use super::eval::Eval;
 use super::memory::MemoryCommand;
 use super::model::ModelCommand;
+use super::user::UserCommand;
 use super::write_arguments::WriteCommand;
 use crate::memory::Tier;
 use crate::note::merge::Favour;
@@ -190,6 +191,15 @@ pub enum Command {
         #[arg(long, value_enum, value_delimiter = ',', value_name = "GROUP")]
         tools: Vec<ToolGroup>,
     },
+    /// Serve the web app, and the tools to agents over HTTP
+    Serve {
+        /// The address and port; any but loopback needs `public_url` in the settings
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7668")]
+        listen: String,
+    },
+    /// Manage the accounts of `serve`
+    #[command(subcommand)]
+    User(UserCommand),
     /// Run one tool as an agent would, and print its JSON
     Call {
         /// Such as recall or read_note
@@ -346,6 +356,7 @@ impl From<UnitName> for Unit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum ToolGroup {
     Sync,
+    Research,
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]

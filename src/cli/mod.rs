@@ -16,6 +16,7 @@ mod render;
 mod session;
 mod sync;
 mod terminal;
+mod user;
 mod write_arguments;
 mod writes;
 
@@ -37,7 +38,7 @@ use crate::ops::read::ReadNote;
 use crate::ops::recall::Recall;
 use crate::ops::stats::Stats;
 use crate::ops::sync::{Backup, Repos, Sync};
-use crate::ops::{Entry, Identity, LARGEST_REQUEST};
+use crate::ops::{Capability, Entry, Identity, LARGEST_REQUEST};
 use crate::search::Query;
 use crate::vault::layout::LayoutName;
 use crate::vault::{Places, Upward, Vault, variable};
@@ -166,7 +167,15 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         Command::Write(command) => writes::run(&session()?, command),
         Command::Memory(command) => memory::run(&session()?, command, json),
         Command::Code(command) => code::run(&session()?, command, json),
-        Command::Mcp { read_only, tools } => mcp::serve(vault, read_only, tools.contains(&ToolGroup::Sync)),
+        Command::Mcp { read_only, tools } => {
+            let capability = |group| match group {
+                ToolGroup::Sync => Capability::Sync,
+                ToolGroup::Research => Capability::Research,
+            };
+            mcp::serve(vault, read_only, tools.into_iter().map(capability).collect())
+        }
+        Command::Serve { listen } => user::serve(locate()?, &listen, json),
+        Command::User(command) => user::run(&locate()?, command, json),
         Command::Call { tool, arguments } => {
             let entry = Entry::find(&tool, |_| true)?;
             terminal::print_json(&session()?.for_tools().call(entry.name, json_argument(arguments)?)?)

@@ -6,6 +6,7 @@ use clap::CommandFactory;
 
 use super::arguments::Arguments;
 use crate::ops::TABLE;
+use crate::web::routes::{Needs, ROUTES};
 
 const NOTICE: &str = "<!-- Generated. Run `UPDATE_DOCS=1 cargo test reference` after changing the source. -->";
 
@@ -48,6 +49,24 @@ fn the_commands_page_is_current() {
     );
     describe(&mut page, &command, "rootnote");
     check_page("commands.md", &page);
+}
+
+#[test]
+fn the_routes_page_is_current() {
+    let mut page = format!(
+        "# Routes\n\n{NOTICE}\n\nWhat each route of [`serve`](serve.md) takes. Every form also needs its page's CSRF token.\n\n\
+         | Method | Path | Needs |\n|---|---|---|\n| POST | `/mcp` | a bearer token |\n"
+    );
+    for route in ROUTES {
+        let needs = match route.needs {
+            Needs::Nothing | Needs::Browser => "nothing",
+            Needs::Passphrase => "a sign-in, even before it has a second factor",
+            Needs::SignIn => "a sign-in",
+            Needs::Right(right) => right.name(),
+        };
+        writeln!(page, "| {} | `{}` | {needs} |", route.method, route.path).unwrap();
+    }
+    check_page("routes.md", &page);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use git2::{Oid, Sort};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::message::{Confirmation, Message, Tie};
+use super::message::{Confirmation, Message, Tie, WEB_CLIENT};
 use super::renames;
 use super::repo::Repo;
 use super::tree::Difference;
@@ -120,7 +120,9 @@ impl Entry {
                 }
             },
             deed,
-            is_agents: deed != Deed::Save && (message.client.is_some() || repo.has_stand_in_author(commit)?),
+            is_agents: deed != Deed::Save
+                && message.client.as_deref() != Some(WEB_CLIENT)
+                && (message.client.is_some() || repo.has_stand_in_author(commit)?),
             sections: message.notes.iter().filter_map(|it| it.1.as_deref().map(Into::into)).collect(),
             commit: commit.as_bytes().into(),
             change: message.change.map(Into::into),

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::note::names;
 
 const PREFIX: &str = "Rootnote-";
+/// The one client that is no agent: the person, in the web app.
+pub const WEB_CLIENT: &str = "rootnote web";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {

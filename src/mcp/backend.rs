@@ -35,11 +35,16 @@ impl Backend {
         backend
     }
 
-    /// `mcp_client` is the name and version that the request gave.
-    pub fn call(&self, entry: &Entry, arguments: Value, mcp_client: Option<(String, String)>) -> Result<Value> {
-        let client = self.connect()?;
-        let mut caller = Caller { patience: Patience::Agent, ..Caller::new(client.vault().places()) };
-        (caller.identity.client, caller.identity.calls_tools) = (mcp_client, true);
+    /// This process, with an agent's patience.
+    pub fn caller(&self) -> Result<Caller> {
+        Ok(Caller { patience: Patience::Agent, ..Caller::new(self.connect()?.vault().places()) })
+    }
+
+    pub fn run<O: Operation>(&self, input: &O, caller: Caller) -> Result<O::Output> {
+        typed(self.call(Entry::find(O::NAME, |_| true)?, to_json(input), caller)?)
+    }
+
+    pub fn call(&self, entry: &Entry, arguments: Value, mut caller: Caller) -> Result<Value> {
         if caller.model.is_err() {
             let mut model = self.model.lock();
             if entry.needs_model(&arguments) {
@@ -51,19 +56,12 @@ impl Backend {
             }
             caller.model = model.clone();
         }
-        client.call(Request::new(entry.name, arguments, caller), &mut |_| {})
+        self.connect()?.call(Request::new(entry.name, arguments, caller), &mut |_| {})
     }
 
     /// Runs an operation for the server's own needs, which is no use of the notes.
     pub fn observe<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        let client = self.connect()?;
-        let caller = Caller {
-            patience: Patience::Agent,
-            is_paged: false,
-            leaves_no_trace: true,
-            ..Caller::new(client.vault().places())
-        };
-        typed(client.call(Request::new(O::NAME, to_json(input), caller), &mut |_| {})?)
+        self.run(input, Caller { is_paged: false, leaves_no_trace: true, ..self.caller()? })
     }
 
     pub fn index_stamp(&self) -> Option<Stamp> {
@@ -95,7 +93,8 @@ impl Backend {
         });
         *self.model.lock() = fetched.map_err(Unavailable::Failed);
         self.model_changed.notify_all();
-        let prepared = Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, None));
+        let prepared =
+            Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, self.caller()?));
         if let Some(error) = prepared.err().filter(|it| it.kind != crate::ErrorKind::Interrupted) {
             eprintln!("rootnote: {}", one_line(&format!("{}. {}", error.message, error.next)));
         }

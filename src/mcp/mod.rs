@@ -1,6 +1,7 @@
-//! The Model Context Protocol over stdio, in both of its eras. Tools come from the table of operations.
+//! The Model Context Protocol over stdio and HTTP, in both of its eras. Tools come from the table of operations.
 
 mod backend;
+mod http;
 mod notices;
 mod output;
 mod prompts;
@@ -19,11 +20,14 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::Value;
 
-use self::backend::Backend;
+pub use self::backend::Backend;
+pub use self::http::{Guest, answer_over_http, asks_to_write};
 use self::notices::{Topic, Watch};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ops::{Capability, Entry, TABLE};
+use crate::ops::code::Code;
+use crate::ops::{Capability, Entry, Operation, TABLE};
 
 const HOW_TO_READ: &str = "This is the memory that the user and all their agents share: a folder of Markdown notes. \
     Ask it first: call `recall` before you research, search the web or ask the user, and whenever earlier decisions, \
@@ -39,21 +43,13 @@ const HOW_TO_WRITE: &str = " Write back what you learn that will matter again, s
     `proposal` for the person.";
 
 /// Serves until stdin closes. A vault that cannot be found is each call's refusal, where the agent will see it.
-pub fn serve(vault: Option<PathBuf>, is_read_only: bool, offers_sync: bool) -> Result<()> {
+pub fn serve(vault: Option<PathBuf>, is_read_only: bool, groups: Vec<Capability>) -> Result<()> {
     let backend = Backend::start(vault);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
     let runtime = runtime.map_err(|cause| Error::io("start the server", &cause))?;
     let served = runtime.block_on(async {
-        match (Server {
-            backend: Arc::clone(&backend),
-            is_read_only,
-            offers_sync,
-            watch: Arc::default(),
-            accepted: Arc::default(),
-        })
-        .serve((tokio::io::stdin(), output::Output(tokio::io::stdout())))
-        .await
-        {
+        let server = Server::new(&backend, is_read_only, groups, None);
+        match server.serve((tokio::io::stdin(), output::Output(tokio::io::stdout()))).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|cause| cause.to_string()),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(cause) => Err(cause.to_string()),
@@ -70,7 +66,10 @@ pub fn serve(vault: Option<PathBuf>, is_read_only: bool, offers_sync: bool) -> R
 struct Server {
     backend: Arc<Backend>,
     is_read_only: bool,
-    offers_sync: bool,
+    /// The capabilities whose tools are offered only on request.
+    groups: Vec<Capability>,
+    /// Set over HTTP, where each request stands alone.
+    guest: Option<Arc<Guest>>,
     /// For a client from before 2026-07-28, whose subscriptions last as long as the session.
     watch: Arc<OnceLock<Arc<Watch>>>,
     /// For a later one, the subscriptions that are about to be acknowledged.
@@ -83,13 +82,43 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 }
 
 /// `refusal` makes the protocol's error for a request that is at fault itself.
-fn protocol_error(error: Error, refusal: fn(String, Option<serde_json::Value>) -> ErrorData) -> ErrorData {
+fn protocol_error(error: Error, refusal: fn(String, Option<Value>) -> ErrorData) -> ErrorData {
     let make = if error.kind == ErrorKind::Refused { refusal } else { ErrorData::internal_error };
     make(format!("{}. {}", error.message, error.next), None)
 }
 
 impl Server {
+    fn new(backend: &Arc<Backend>, is_read_only: bool, groups: Vec<Capability>, guest: Option<Arc<Guest>>) -> Self {
+        Self {
+            backend: Arc::clone(backend),
+            is_read_only,
+            groups,
+            guest,
+            watch: Arc::default(),
+            accepted: Arc::default(),
+        }
+    }
+
+    /// Runs tools for the client that made the request.
+    fn runner(&self, context: &RequestContext<RoleServer>) -> impl Fn(&str, Value) -> Result<Value> + use<> {
+        // Without a session there was no handshake, and rmcp would make up a name.
+        let client = if self.guest.is_some() { context.meta.client_info() } else { context.client_info() };
+        let (server, client) = (self.clone(), client.map(|it| (it.name, it.version)));
+        move |name, arguments| {
+            let mut caller = server.backend.caller()?;
+            (caller.identity.client, caller.identity.calls_tools) = (client.clone(), true);
+            server.guest.as_ref().inspect(|guest| guest.stand_in(&mut caller));
+            server.backend.call(Entry::find(name, |it| server.offers(it))?, arguments, caller)
+        }
+    }
+
     async fn watch_for_session(&self, topic: Topic, context: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        if self.guest.is_some() {
+            return Err(ErrorData::invalid_request(
+                "there are no subscriptions over HTTP. Ask `history` what changed",
+                None,
+            ));
+        }
         let watch = Arc::clone(self.watch.get_or_init(|| {
             let (watch, peer) = (Watch::new(Arc::clone(&self.backend)), context.peer);
             let notifying = Arc::clone(&watch);
@@ -112,9 +141,11 @@ impl Server {
 
     fn offers(&self, entry: &Entry) -> bool {
         match entry.capability {
-            Capability::Read => true,
+            // Checkouts lie outside the vault, which is all that an account is given.
+            Capability::Read => self.guest.is_none() || entry.name != Code::NAME,
+            Capability::Research => self.groups.contains(&Capability::Research),
             Capability::Add | Capability::Write => !self.is_read_only,
-            Capability::Sync => self.offers_sync && !(self.is_read_only && entry.runs_in_caller),
+            Capability::Sync => self.groups.contains(&Capability::Sync) && !(self.is_read_only && entry.runs_in_caller),
             Capability::Operate => false,
         }
     }
@@ -123,7 +154,11 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder().enable_tools().enable_prompts().enable_resources();
-        ServerConfig::new(capabilities.enable_resources_list_changed().enable_resources_subscribe().build())
+        let capabilities = match self.guest {
+            Some(_) => capabilities.build(),
+            None => capabilities.enable_resources_list_changed().enable_resources_subscribe().build(),
+        };
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("rootnote", env!("CARGO_PKG_VERSION")))
             .with_instructions([HOW_TO_READ, if self.is_read_only { "" } else { HOW_TO_WRITE }].concat())
     }
@@ -141,15 +176,8 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let server = self.clone();
-        let client = context.client_info().map(|it| (it.name, it.version));
-        let run = move || {
-            server.backend.call(
-                Entry::find(&call.name, |it| server.offers(it))?,
-                call.arguments.unwrap_or_default().into(),
-                client,
-            )
-        };
+        let runner = self.runner(&context);
+        let run = move || runner(&call.name, call.arguments.unwrap_or_default().into());
         // A refusal is a result, not a protocol error, because only results reach the model.
         Ok(CallToolResponse::Complete(match blocking(run).await? {
             Ok(result) => CallToolResult::success(vec![ContentBlock::text(result.to_string())]),
@@ -182,7 +210,7 @@ impl ServerHandler for Server {
         let (backend, cursor) = (Arc::clone(&self.backend), page.and_then(|it| it.cursor));
         let has_session =
             context.protocol_version().is_none_or(|it| it.as_str() < ProtocolVersion::V_2026_07_28.as_str());
-        if has_session && cursor.is_none() {
+        if has_session && cursor.is_none() && self.guest.is_none() {
             self.watch_for_session(Topic::List, context).await?;
         }
         blocking(move || resources::list(&backend, cursor))
@@ -203,8 +231,7 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let (backend, client) = (Arc::clone(&self.backend), context.client_info().map(|it| (it.name, it.version)));
-        let call = move |name: &str, arguments| backend.call(Entry::find(name, |_| true)?, arguments, client.clone());
+        let call = self.runner(&context);
         let contents = blocking(move || resources::read(&request.uri, call)).await?;
         let contents = contents.map_err(|it| protocol_error(it, ErrorData::resource_not_found))?;
         Ok(ReadResourceResponse::Complete(ReadResourceResult::new(contents)))
@@ -228,7 +255,7 @@ impl ServerHandler for Server {
     }
 
     fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
-        let mut accepted = requested.clone();
+        let mut accepted = self.guest.is_none().then(|| requested.clone())?;
         accepted
             .resource_subscriptions
             .iter_mut()
@@ -258,8 +285,8 @@ impl ServerHandler for Server {
 }
 
 fn tool(entry: &Entry) -> Tool {
-    let only_reads =
-        entry.capability == Capability::Read || (entry.capability == Capability::Sync && !entry.runs_in_caller);
+    let only_reads = matches!(entry.capability, Capability::Read | Capability::Research)
+        || (entry.capability == Capability::Sync && !entry.runs_in_caller);
     let annotations = ToolAnnotations::new().read_only(only_reads).open_world(entry.runs_in_caller);
     let annotations = if entry.capability == Capability::Add { annotations.destructive(false) } else { annotations };
     Tool::new(entry.name, entry.description, Arc::new((*entry.schema).clone())).with_annotations(annotations)

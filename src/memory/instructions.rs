@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::{Knowledge, Proposal, Remedy, stored};
+use super::{Knowledge, Proposal, Remedy};
 use crate::error::Result;
 use crate::git::Place;
 use crate::git::arrival::Verdicts;
@@ -16,6 +16,7 @@ use crate::index::text::facet::Facet;
 use crate::note::{Version, names, sections};
 use crate::vault::layout::{Layout, Ring, RingSettings};
 use crate::vault::settings::{self, VAULT_FILE};
+use crate::vault::stored;
 
 /// A note's whole text, and its ring. Part of two stored formats.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

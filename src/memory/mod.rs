@@ -14,7 +14,6 @@ pub mod relating;
 mod remedies;
 pub mod rules;
 pub mod sessions;
-mod stored;
 pub mod suggestions;
 mod tiers;
 mod ties;

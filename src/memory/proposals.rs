@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Knowledge, Remedy, stored};
+use super::{Knowledge, Remedy};
 use crate::error::Result;
 use crate::index::FileRef;
-use crate::vault::settings;
+use crate::vault::{settings, stored};
 
 /// Of one kind. More come once these are answered.
 const MOST_WAITING: usize = 50;

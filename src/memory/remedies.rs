@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Draft, Instruction, Knowledge, duplicates, relating, stored};
+use super::{Draft, Instruction, Knowledge, duplicates, relating};
 use crate::error::{Error, Result};
 use crate::git::message::one_line;
 use crate::index::{FileRef, Value};
 use crate::note::provenance::{SUPERSEDES, relation_key};
 use crate::note::{Note, Version, likeness, names};
+use crate::vault::stored;
 use crate::write::{Change, FileEdit};
 
 /// The field by which a card points back to its source.

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::stored;
 use crate::note::{names, secrets};
 use crate::vault::create_private_folder;
+use crate::vault::stored;
 
 const MOST_KEPT_OF_A_PLACE: usize = 20;
 const MOST_KEPT: usize = 500;

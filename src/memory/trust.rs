@@ -12,15 +12,15 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::Knowledge;
 use super::ties::{self, Fate};
-use super::{Knowledge, stored};
 use crate::code::{Named, Program};
 use crate::error::Result;
 use crate::git::message::Tie;
 use crate::git::{Shared, Source};
 use crate::note::{Note, Version, names};
 use crate::search::{Drift, Trusted};
-use crate::vault::settings;
+use crate::vault::{settings, stored};
 
 const LOSS: f64 = 0.3;
 const LEAST_TRUST: f64 = 0.1;

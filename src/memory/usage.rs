@@ -63,6 +63,8 @@ pub struct Use {
     pub reads: u32,
     /// When it was last recalled, unless it has been read since.
     recalled_at: Option<i64>,
+    #[serde(default)]
+    pub last_recalled: Option<i64>,
     /// How many searches there had been when it was first seen.
     pub watched_from: Option<u64>,
     /// The notes that were most often recalled with it, and at least how often.
@@ -192,7 +194,7 @@ impl Totals {
                 for (rank, path) in notes.iter().enumerate() {
                     let is_leader = rank < leaders.len();
                     let note = self.warm(path, RECALL_WARMTH / (after + rank + 1) as f64, is_leader);
-                    (note.recalls, note.recalled_at) = (note.recalls + 1, Some(at));
+                    (note.recalls, note.recalled_at, note.last_recalled) = (note.recalls + 1, Some(at), Some(at));
                     leaders.iter().filter(|it| is_leader && *it != path).for_each(|it| note.accompany(it));
                 }
             }

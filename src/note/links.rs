@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::inline_fields::InlineField;
@@ -37,7 +37,7 @@ impl Link {
         Self { target, subpath: None, style, embed: false, field: None, range, path_range: None }
     }
 
-    pub(super) fn markdown(url: &str, range: Range<usize>, embed: bool) -> Option<Self> {
+    pub fn markdown(url: &str, range: Range<usize>, embed: bool) -> Option<Self> {
         if url.is_empty() || is_external(url) {
             return None;
         }
@@ -93,6 +93,12 @@ pub fn is_external(url: &str) -> bool {
             && it.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
     };
     url.starts_with("//") || url.split_once(':').is_some_and(|(scheme, _)| is_scheme(scheme))
+}
+
+/// `text` as a path or a value in a URL.
+pub fn in_url(text: &str) -> String {
+    const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(text, ENCODED).to_string()
 }
 
 pub fn split_subpath(address: &str) -> (&str, Option<&str>) {

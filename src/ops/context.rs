@@ -208,7 +208,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn note_in_session(&self, path: &str, is_change: bool) {
-        if !self.caller.is_at_terminal {
+        if !self.caller.is_at_terminal && !self.caller.identity.is_signed_in {
             self.engine.memory.sessions.record(|| self.place().unwrap_or_default(), path, is_change);
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Capability, Context, Operation, page, past};
 use crate::error::{Error, Result};
-use crate::git::ledger::{Depth, Entry, Ledger, Touch};
+use crate::git::ledger::{Deed, Depth, Entry, Ledger, Touch};
 use crate::git::{Repo, Source};
 use crate::index::Snapshot;
 use crate::note::dates;
@@ -60,6 +60,20 @@ pub struct PastChange {
     pub reverts: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    #[serde(flatten)]
+    pub particulars: Particulars,
+}
+
+/// What only comes with the diff.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Particulars {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
+    /// The ids of the sections whose text it wrote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sections: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reverted_by: Option<String>,
 }
 
 impl Operation for History {
@@ -156,10 +170,17 @@ fn one_in_full(
     let (mut parts, mut diffs) = (Vec::new(), String::new());
     for found in past::find_change(context, snapshot, id)? {
         found.shared.with_ledger(found.source, |repo, ledger| {
-            let shown =
-                in_scope(repo, ledger, past::position(ledger, id)?.ok_or_else(|| past::unknown(id))?, &snapshot.scope);
-            parts.push(describe(repo, &shown, scanner, None)?.into_iter().collect());
+            let at = past::position(ledger, id)?.ok_or_else(|| past::unknown(id))?;
+            let shown = in_scope(repo, ledger, at, &snapshot.scope);
             let entry = &shown.0;
+            let written = entry.sections.iter().filter(|_| shown.1 && entry.deed == Deed::Write);
+            let particulars = Particulars {
+                client: repo.message(entry.commit())?.0.client.map(|it| names::shorten(&it, 200)),
+                sections: written.take(MOST_NOTES_LISTED).map(|it| names::shorten(it, names::LONGEST_NAME)).collect(),
+                reverted_by: ledger.reverter(at).map(|it| ledger.entries[it].id()),
+            };
+            let described = describe(repo, &shown, scanner, None)?;
+            parts.push(described.map(|it| PastChange { particulars, ..it }).into_iter().collect());
             let parent = repo.first_parent(entry.commit())?;
             for touch in &entry.touches {
                 let Some(path) = visible(repo, touch, scanner).filter(|_| diffs.len() <= offset.saturating_add(room))
@@ -246,6 +267,7 @@ fn describe(
         reason: reason.map(|it| names::shorten(&it, 2_000)),
         reverts: message.reverts.into_iter().take(MOST_NOTES_LISTED).collect(),
         diff: None,
+        particulars: Particulars::default(),
     }))
 }
 

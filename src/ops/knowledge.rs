@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,7 @@ use crate::note::names;
 use crate::search::Archived;
 
 const DEFAULT_LIMIT: usize = 100;
+const MOST_RECENT: usize = 10;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Survey {
@@ -33,6 +35,8 @@ pub struct Surveyed {
     /// The hottest first.
     pub notes: Vec<Standing>,
     pub total: usize,
+    /// The notes that searches found last, newest first.
+    pub recent: Vec<Retrieval>,
     pub tiers: BTreeMap<Tier, usize>,
     /// How many are agents' notes.
     pub by_agents: usize,
@@ -42,6 +46,13 @@ pub struct Surveyed {
     pub cursor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub degraded: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Retrieval {
+    pub path: String,
+    pub title: String,
+    pub time: Timestamp,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -96,11 +107,13 @@ impl Operation for Survey {
         notes.sort_by(|a, b| b.heat.total_cmp(&a.heat));
         let (total, by_agents) = (notes.len(), notes.iter().filter(|it| it.by_agents).count());
         let tiers = Tier::ALL.map(|tier| (tier, notes.iter().filter(|it| it.tier == tier).count())).into();
+        let recent = last_recalled(&knowledge, &notes);
         let notes = context.budget().fill(notes.into_iter().skip(offset).take(limit));
         let (end, searches) = (offset + notes.len(), knowledge.memory.usage.totals().searches);
         Ok(Surveyed {
             notes,
             total,
+            recent,
             tiers,
             by_agents,
             searches,
@@ -127,6 +140,16 @@ fn standing(knowledge: &Knowledge<'_>, file: FileRef<'_>, biography: Biography) 
         next: None,
         proposal: None,
     })
+}
+
+fn last_recalled(knowledge: &Knowledge<'_>, notes: &[Standing]) -> Vec<Retrieval> {
+    let totals = knowledge.memory.usage.totals();
+    let time_of = |note: &Standing| Timestamp::from_second(totals.notes.get(&note.path)?.last_recalled?).ok();
+    let mut recalled: Vec<_> = notes.iter().filter_map(|it| Some((it, time_of(it)?))).collect();
+    recalled.sort_by_key(|it| std::cmp::Reverse(it.1));
+    let retrieval =
+        |(note, time): (&Standing, _)| Retrieval { path: note.path.clone(), title: note.title.clone(), time };
+    recalled.into_iter().take(MOST_RECENT).map(retrieval).collect()
 }
 
 fn next_step(tier: Tier, shape: Shape) -> Option<String> {

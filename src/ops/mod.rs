@@ -1,11 +1,13 @@
 //! The table of operations, and the [`Engine`] that runs them. Every front door only translates to these.
 
 mod arguments;
+pub mod browse;
 mod checks;
 mod chores;
 pub mod code;
 mod context;
 mod copying;
+pub mod display;
 mod engine;
 pub mod graph;
 pub mod history;
@@ -23,6 +25,7 @@ pub mod read;
 pub mod recall;
 pub mod relations;
 mod request;
+pub mod research;
 pub mod stats;
 pub mod sync;
 #[cfg(test)]
@@ -93,12 +96,14 @@ pub fn typed<T: DeserializeOwned>(result: Value) -> Result<T> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Capability {
     Read,
+    /// Reading, in the shape that ChatGPT's deep research wants. It is a tool only on request, or over HTTP.
+    Research,
     /// Writing that only adds.
     Add,
     Write,
     /// Using the network, with the person's credentials. It is a tool only on request.
     Sync,
-    /// Work for the person at the terminal. It is not offered as a tool.
+    /// Work for the person, at the terminal or in a browser. It is not offered as a tool.
     Operate,
 }
 
@@ -106,7 +111,7 @@ impl Capability {
     /// The name of its event in the log.
     fn event(self) -> &'static str {
         match self {
-            Self::Read => "retrieval",
+            Self::Read | Self::Research => "retrieval",
             Self::Add | Self::Write => "mutation",
             Self::Sync | Self::Operate => "operation",
         }
@@ -127,7 +132,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 36] = [
+pub static TABLE: [Entry; 41] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -148,6 +153,8 @@ pub static TABLE: [Entry; 36] = [
     Entry::of::<writes::relate::Relate>(),
     Entry::of::<writes::review::Review>(),
     Entry::of::<code::Code>(),
+    Entry::of::<research::Search>(),
+    Entry::of::<research::Fetch>(),
     Entry::of::<sync::Sync>(),
     Entry::of::<sync::Repos>(),
     Entry::of::<sync::Backup>(),
@@ -161,6 +168,9 @@ pub static TABLE: [Entry; 36] = [
     Entry::of::<code::checkouts::ListCheckouts>(),
     Entry::of::<pulse::Pulse>(),
     Entry::of::<graph::Graph>(),
+    Entry::of::<browse::Browse>(),
+    Entry::of::<display::DisplayNote>(),
+    Entry::of::<writes::save::SaveNote>(),
     Entry::of::<problems::FindProblems>(),
     Entry::of::<index::BuildIndex>(),
     Entry::of::<index::Prepare>(),

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::embed::{ModelFiles, Unavailable};
 use crate::error::Error;
+use crate::git::message::{WEB_CLIENT, one_line};
 use crate::vault::{Places, variable};
 
 pub const LARGEST_REQUEST: usize = 8 << 20;
@@ -50,13 +51,19 @@ pub struct Caller {
     /// Whether it only measures or watches, so that what it finds is not counted as used.
     #[serde(default)]
     pub leaves_no_trace: bool,
+    /// Where it can open a note in a browser: the address that the note's path follows.
+    #[serde(default)]
+    pub notes_url: Option<String>,
 }
 
 /// Who makes a request, and from where.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Identity {
-    /// The name that was given for it, in `ROOTNOTE_ACTOR`.
+    /// The name that was given for it, in `ROOTNOTE_ACTOR` or by signing in.
     pub name: Option<String>,
+    /// Whether it comes through `serve`, with an account.
+    #[serde(default)]
+    pub is_signed_in: bool,
     /// The MCP client's name and version.
     pub client: Option<(String, String)>,
     /// Whether it runs tools as an MCP client would, without being one.
@@ -84,6 +91,7 @@ impl Identity {
             let folder = Identity::given_project().or_else(|| std::env::current_dir().ok());
             let identity = Identity {
                 name: variable("ROOTNOTE_ACTOR").map(text),
+                is_signed_in: false,
                 client: None,
                 calls_tools: false,
                 project: None,
@@ -109,6 +117,18 @@ impl Identity {
         Self { project, folder: Some(folder.to_string_lossy().into_owned()), ..self }
     }
 
+    /// What a change's `Client` trailer says.
+    pub(crate) fn client_trailer(&self) -> Option<String> {
+        match &self.client {
+            // No tool's client passes for the person in a browser.
+            Some((name, version)) => {
+                Some(one_line(&format!("{name} {version}"))).map(|it| if it == WEB_CLIENT { it + " (MCP)" } else { it })
+            }
+            None if self.calls_tools => Some("rootnote call".into()),
+            None => self.is_signed_in.then(|| WEB_CLIENT.into()),
+        }
+    }
+
     /// The given name, else the client's.
     pub fn actor(&self) -> Option<&str> {
         self.name.as_deref().or(self.client.as_ref().map(|client| client.0.as_str()))
@@ -129,11 +149,11 @@ pub enum Patience {
 }
 
 impl Caller {
-    /// Whether it speaks for the person: it is no tool's client, and goes by no other name unless at a terminal.
+    /// Whether it speaks for the person: it is no tool's client, and has another name only at a terminal or signed in.
     pub fn is_person(&self) -> bool {
         self.identity.client.is_none()
             && !self.identity.calls_tools
-            && (self.identity.name.is_none() || self.is_at_terminal)
+            && (self.identity.name.is_none() || self.is_at_terminal || self.identity.is_signed_in)
     }
 
     /// A patient caller who takes results in pages, with the model if `places` has it.
@@ -145,6 +165,7 @@ impl Caller {
             is_paged: true,
             is_at_terminal: false,
             leaves_no_trace: false,
+            notes_url: None,
         }
     }
 }

@@ -10,6 +10,7 @@ mod scan;
 mod scope;
 pub mod settings;
 mod stamp;
+pub mod stored;
 mod symlinks;
 pub mod workspaces;
 
@@ -111,6 +112,17 @@ impl Vault {
     /// The folder of notes, with symbolic links resolved.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The folder's name, which is also what Obsidian calls the vault.
+    pub(crate) fn name(&self) -> String {
+        self.root.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Opens the note at `path` on any device that has the vault under this name.
+    pub(crate) fn obsidian_url(&self, path: &str) -> String {
+        let [vault, file] = [&self.name(), path].map(|it| note::links::in_url(it).replace('/', "%2F"));
+        format!("obsidian://open?vault={vault}&file={file}")
     }
 
     /// Its name and a hash of its path.

@@ -145,8 +145,17 @@ pub struct MachineSettings {
     pub sync: SyncSettings,
     pub backup: BackupSettings,
     pub context: ContextSettings,
+    pub serve: ServeSettings,
     pub workspaces: BTreeMap<String, Workspace>,
     pub checkouts: Vec<AddedCheckout>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServeSettings {
+    pub public_url: Option<String>,
+    /// Whose `X-Forwarded-For` is believed.
+    pub proxies: Vec<std::net::IpAddr>,
 }
 
 /// How much a hook may give an agent.

@@ -22,6 +22,7 @@ mod links;
 mod mcp;
 mod memory;
 mod model;
+mod oauth;
 mod other_models;
 mod ranking;
 mod reading;
@@ -33,8 +34,10 @@ mod resources;
 mod rings;
 mod saved_files;
 mod search;
+mod serve;
 #[cfg(unix)]
 mod setup;
+mod site;
 mod symlinks;
 #[cfg(unix)]
 mod sync;

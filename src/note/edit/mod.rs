@@ -5,6 +5,7 @@ pub mod fields;
 mod properties;
 mod quote;
 pub mod relink;
+mod retype;
 mod structure;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::ops::Range;
 pub use self::append::{append, with_source};
 pub use self::properties::{change_fields, set_archived};
 pub use self::quote::replace_quote;
+pub use self::retype::retype;
 pub use self::structure::{
     add_first_section, add_section, before_headings, move_section, remove_section, replace_section,
 };

@@ -9,6 +9,7 @@ pub mod relate;
 pub mod rename;
 pub mod revert;
 pub mod review;
+pub mod save;
 pub mod sections;
 mod target;
 pub mod text;
@@ -111,11 +112,7 @@ impl Context<'_> {
             change: Some(self.change.to_owned()),
             op: Some(op.to_owned()),
             actor: identity.actor().map(Into::into),
-            client: identity
-                .client
-                .as_ref()
-                .map(|(name, version)| format!("{name} {version}"))
-                .or(identity.calls_tools.then(|| "rootnote call".into())),
+            client: identity.client_trailer(),
             project: identity.project.clone(),
             session: Some(identity.session.clone()),
             ..Message::default()
