@@ -99,7 +99,7 @@ impl Server {
         }
     }
 
-    /// Runs tools for the client that made the request.
+    /// Runs operations for the client that made the request.
     fn runner(&self, context: &RequestContext<RoleServer>) -> impl Fn(&str, Value) -> Result<Value> + use<> {
         // Without a session there was no handshake, and rmcp would make up a name.
         let client = if self.guest.is_some() { context.meta.client_info() } else { context.client_info() };
@@ -108,7 +108,7 @@ impl Server {
             let mut caller = server.backend.caller()?;
             (caller.identity.client, caller.identity.calls_tools) = (client.clone(), true);
             server.guest.as_ref().inspect(|guest| guest.stand_in(&mut caller));
-            server.backend.call(Entry::find(name, |it| server.offers(it))?, arguments, caller)
+            server.backend.call(Entry::find(name, |_| true)?, arguments, caller)
         }
     }
 
@@ -176,8 +176,8 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let runner = self.runner(&context);
-        let run = move || runner(&call.name, call.arguments.unwrap_or_default().into());
+        let (runner, tool) = (self.runner(&context), Entry::find(&call.name, |it| self.offers(it)));
+        let run = move || runner(tool?.name, call.arguments.unwrap_or_default().into());
         // A refusal is a result, not a protocol error, because only results reach the model.
         Ok(CallToolResponse::Complete(match blocking(run).await? {
             Ok(result) => CallToolResult::success(vec![ContentBlock::text(result.to_string())]),

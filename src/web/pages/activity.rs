@@ -142,18 +142,20 @@ pub fn confirm_button(visit: &Visit, path: &str, version: &str, sections: &[Stri
     form(visit, "/confirm", fields)
 }
 
+/// Suggestions that any agent may answer stay behind a link, so that they do not push the changes out of sight.
 fn queue(visit: &Visit) -> Result<Markup> {
     let limit = visit.given("queue").is_none().then_some(PROPOSALS_SHOWN);
-    let Reviewed::Listed { proposals, total, .. } = visit.look(&Review { limit, ..Review::default() })? else {
+    let Reviewed::Listed { mut proposals, total, .. } = visit.look(&Review { limit, ..Review::default() })? else {
         return Ok(html! {});
     };
+    proposals.retain(|it| limit.is_none() || it.waits_for == "person");
+    let more =
+        names::counted(total - proposals.len(), if proposals.is_empty() { "suggestion" } else { "more proposal" });
     Ok(html! {
-        @if total > 0 {
-            h2 { "To review " span.badge.warn { (total) } }
-            @for proposal in &proposals { (proposal_card(visit, proposal)) }
-            @if limit.is_some_and(|it| it < total) { p { a href="/?queue=all" { "Show more of the queue" } } }
-            h2 { "Changes" }
-        }
+        @if !proposals.is_empty() { h2 { "To review " span.badge.warn { (total) } } }
+        @for proposal in &proposals { (proposal_card(visit, proposal)) }
+        @if limit.is_some() && proposals.len() < total { p { a href="/?queue=all" { (more) " to review" } } }
+        @if !proposals.is_empty() { h2 { "Changes" } }
     })
 }
 

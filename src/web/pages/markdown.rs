@@ -43,6 +43,22 @@ pub fn render(displayed: &Displayed) -> Markup {
     }
 }
 
+/// What a reader would see of a passage, on one line.
+pub fn as_plain_text(passage: &str) -> String {
+    let (arena, mut options, mut text) = (Arena::new(), Options::default(), String::new());
+    (options.extension.wikilinks_title_after_pipe, options.extension.table) = (true, true);
+    for node in comrak::parse_document(&arena, passage, &options).descendants() {
+        match &node.data().value {
+            NodeValue::Text(words) => text += words,
+            NodeValue::Code(code) => text += &code.literal,
+            NodeValue::CodeBlock(code) => text.extend([" ", &code.literal]),
+            NodeValue::SoftBreak | NodeValue::LineBreak => text.push(' '),
+            other => text.extend(other.block().then_some(' ')),
+        }
+    }
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn properties(sheet: &Sheet, note: &Note<'_>) -> Markup {
     let fields = note.fields.flattened();
     let value = |key: &str, text: &str| {

@@ -6,12 +6,12 @@ use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 
 use super::documents::beside_tree;
-use super::markdown::anchor;
+use super::markdown::{self, anchor};
 use super::{degraded, href, trouble};
 use crate::error::Result;
 use crate::index::text::Detected;
 use crate::note::links::in_url;
-use crate::note::{names, plain_words};
+use crate::note::names;
 use crate::ops::browse::{Browse, Browsed};
 use crate::ops::list::{ListNotes, Listed};
 use crate::ops::recall::{FilterArguments, Recall};
@@ -87,7 +87,7 @@ fn one_hit(query: &Query, hit: &Hit) -> Markup {
         .split_once('\n')
         .filter(|it| it.0.starts_with('#') && !it.1.trim().is_empty())
         .map_or(&*hit.text, |it| it.1);
-    let words = plain_words(body).split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = markdown::as_plain_text(body);
     let matches = query.matches(&words, Detected::of(&words).language);
     html! {
         li {
