@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::socket::{self, Address, Listener, Stream};
 use super::wire::{self, Ask, Envelope, HostStatus, Reply, THIS_BINARY};
+use super::workers::Workers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::Progress;
 use crate::ops::{Engine, Request};
@@ -150,6 +151,7 @@ impl Host {
     }
 
     fn accept(self: &Arc<Self>, listener: &Listener) {
+        let workers = Workers::default();
         for stream in listener.incoming() {
             let mut state = self.state.lock();
             if state.engine.is_none() {
@@ -163,7 +165,7 @@ impl Host {
             state.connections += 1;
             drop(state);
             let host = Arc::clone(self);
-            if std::thread::Builder::new().spawn(move || host.serve(stream)).is_err() {
+            if workers.run(move || host.serve(stream)).is_err() {
                 self.state.lock().connections -= 1;
             }
         }

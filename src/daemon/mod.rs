@@ -8,6 +8,7 @@ pub mod log;
 mod process;
 mod socket;
 mod wire;
+mod workers;
 
 pub use self::client::{Client, Lifetime};
 pub use self::process::{run, status, stop};

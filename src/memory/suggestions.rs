@@ -9,6 +9,8 @@ const FEWEST_RECALLS_TOGETHER: u32 = 3;
 /// Notes are companions if they share one in this many of the recalls of each.
 const ONE_RECALL_IN: u32 = 4;
 const FEWEST_USES_TO_DISTILL: u32 = 3;
+/// Of the most used notes. Each listing of the queue looks at them, and after a year nearly all have been used.
+const MOST_LOOKED_AT: usize = 500;
 
 /// Queues what is due of both kinds, the strongest cases first.
 pub fn offer(knowledge: &Knowledge<'_>, is_dry_run: bool) -> Result<Vec<Proposal>> {
@@ -28,6 +30,7 @@ pub fn offer(knowledge: &Knowledge<'_>, is_dry_run: bool) -> Result<Vec<Proposal
     drop(totals);
     pairs.sort_unstable();
     used.sort_unstable();
+    used.truncate(MOST_LOOKED_AT);
     let links =
         pairs.iter().filter_map(|(together, paths, recalls)| link(knowledge, paths, together.0, *recalls).transpose());
     let card = |(uses, path): &(std::cmp::Reverse<(u32, u32)>, String)| {

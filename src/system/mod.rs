@@ -41,7 +41,7 @@ pub fn return_free_memory() {
     }
 }
 
-/// Sets a process up for a long life of short requests, each on a new thread.
+/// Sets a process up for a long life of short requests.
 #[allow(unsafe_code)]
 pub fn prepare_to_stay() {
     // With lower thresholds, glibc hands score tables and tensors back to the kernel, and each call faults them in again.
