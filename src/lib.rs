@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod assistant;
 pub mod cli;
 mod code;
 mod daemon;
@@ -22,6 +23,7 @@ mod error;
 mod eval;
 mod git;
 mod index;
+mod llm;
 mod mcp;
 mod memory;
 mod note;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::agents::AgentCommand;
+use super::chat::ChatArguments;
 use super::code::CodeCommand;
 use super::eval::Eval;
 use super::memory::MemoryCommand;
@@ -119,6 +120,8 @@ pub enum Command {
     Write(WriteCommand),
     #[command(flatten)]
     Memory(MemoryCommand),
+    /// Talk to the built-in assistant, which asks before it writes
+    Chat(ChatArguments),
     /// Find your way in the code of the checkouts that you name
     #[command(subcommand)]
     Code(CodeCommand),

@@ -3,6 +3,7 @@
 use clap::{Subcommand, ValueEnum};
 
 use super::arguments::{Filter, Page};
+use super::judging::{self, JudgingCommand};
 use super::session::Session;
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
 use super::write_arguments::Write;
@@ -48,7 +49,7 @@ pub enum MemoryCommand {
         #[command(flatten)]
         write: Write,
     },
-    /// Show the notes' tiers, heat and use
+    /// Show the notes' tiers, heat and use, and put a model to their upkeep
     #[command(subcommand)]
     Knowledge(KnowledgeCommand),
     /// Archive the agents' superseded notes, and propose all other upkeep
@@ -97,6 +98,8 @@ pub enum KnowledgeCommand {
         /// A path, name, title or alias
         note: String,
     },
+    #[command(flatten)]
+    Judging(JudgingCommand),
 }
 
 #[derive(Debug, Clone, Copy, ValueEnum)]
@@ -131,6 +134,7 @@ pub fn run(session: &Session, command: MemoryCommand, json: bool) -> Result<()> 
         }
         MemoryCommand::Knowledge(KnowledgeCommand::Show { note }) => one(note, false),
         MemoryCommand::Knowledge(KnowledgeCommand::Promote { note }) => one(note, true),
+        MemoryCommand::Knowledge(KnowledgeCommand::Judging(command)) => judging::run(session, command, json),
         MemoryCommand::Dream { dry_run } => session.show(&Dream { dry_run }, |out, it| dreamt(out, it, dry_run)),
         MemoryCommand::Review { id, answer, title, text, page, write } => {
             let text = text.map(text_or_stdin).transpose()?;

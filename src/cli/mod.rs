@@ -2,11 +2,13 @@
 
 mod agents;
 mod arguments;
+mod chat;
 mod code;
 mod doctor;
 mod eval;
 mod graph;
 mod hook;
+mod judging;
 mod memory;
 mod model;
 mod progress;
@@ -42,7 +44,7 @@ use crate::ops::{Capability, Entry, Identity, LARGEST_REQUEST};
 use crate::search::Query;
 use crate::vault::layout::LayoutName;
 use crate::vault::{Places, Upward, Vault, variable};
-use crate::{daemon, git, mcp};
+use crate::{assistant, daemon, git, mcp};
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
@@ -166,6 +168,7 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
         Command::Write(command) => writes::run(&session()?, command),
         Command::Memory(command) => memory::run(&session()?, command, json),
+        Command::Chat(arguments) => chat::run(&session()?, arguments, json),
         Command::Code(command) => code::run(&session()?, command, json),
         Command::Mcp { read_only, tools } => {
             let capability = |group| match group {
@@ -216,7 +219,7 @@ fn manage_daemon(command: &DaemonCommand, vault: &Vault, json: bool) -> Result<(
     match command {
         DaemonCommand::Run => {
             daemon::log::to_files(vault);
-            daemon::run(vault)
+            daemon::run(vault, assistant::upkeep::after_use)
         }
         DaemonCommand::Stop => {
             let stopped = daemon::stop(vault)?;

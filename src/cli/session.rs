@@ -10,7 +10,7 @@ use super::terminal::{self, NOTICE, Text};
 use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, Unavailable};
 use crate::error::{Error, Result};
-use crate::ops::{Caller, Entry, Operation, Patience, Request, to_json, typed};
+use crate::ops::{Caller, Door, Entry, Operation, Patience, Request, to_json, typed};
 use crate::vault::settings::MachineSettings;
 use crate::vault::{Places, Vault};
 
@@ -77,23 +77,35 @@ impl Session {
     }
 
     pub fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
-        let places = self.vault().places();
+        self.send(Request::new(operation, arguments, self.caller()))
+    }
+
+    pub fn caller(&self) -> Caller {
         let mut caller = Caller {
             is_paged: self.json,
             patience: self.patience,
             leaves_no_trace: self.leaves_no_trace,
-            ..this_process(places)
+            ..this_process(self.vault().places())
         };
         caller.identity.calls_tools = self.calls_tools;
-        if caller.model.is_err()
+        caller
+    }
+
+    pub fn door<'a>(&'a self, caller: &'a Caller) -> Door<'a> {
+        Door { vault: self.vault(), caller, call: Box::new(|request| self.send(request)) }
+    }
+
+    fn send(&self, mut request: Request) -> Result<Value> {
+        if request.caller.model.is_err()
             && self.patience != Patience::Cached
-            && Entry::find(operation, |_| true)?.needs_model(&arguments)
+            && Entry::find(&request.operation, |_| true)?.needs_model(&request.arguments)
         {
             let mut meter = Meter::default();
-            caller.model = embed::fetch_chosen(places, &mut |it| meter.download(it)).map_err(Unavailable::Failed);
+            let fetched = embed::fetch_chosen(self.vault().places(), &mut |it| meter.download(it));
+            request.caller.model = fetched.map_err(Unavailable::Failed);
         }
         let mut meter = Meter::default();
-        self.client.call(Request::new(operation, arguments, caller), &mut |it| meter.work(it))
+        self.client.call(request, &mut |it| meter.work(it))
     }
 }
 
@@ -102,7 +114,7 @@ pub fn ensure_person_if_confined(vault: &Vault) -> Result<()> {
     let caller = this_process(vault.places());
     let (folder, named) = (caller.identity.folder.as_deref().map(Path::new), caller.identity.workspace.as_deref());
     if !caller.is_person() && MachineSettings::load(vault.places())?.workspace(vault.root(), folder, named)?.is_some() {
-        return Err(Error::refused("only the person can change a workspace", "Ask them to run it in a terminal"));
+        return Err(Error::refused("only the person can do that in a workspace", "Ask them to run it in a terminal"));
     }
     Ok(())
 }

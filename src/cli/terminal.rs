@@ -46,6 +46,15 @@ impl Text {
         self.add(style, content).end_line()
     }
 
+    /// Text whose line breaks are meant.
+    pub fn flowing(&mut self, style: Style, content: &str) -> &mut Self {
+        for (at, line) in content.split('\n').enumerate() {
+            self.text.extend((at > 0).then_some('\n'));
+            self.add(style, line.trim_end_matches('\r'));
+        }
+        self
+    }
+
     /// A note's own text. A pipe may end in a terminal too, so it differs only in keeping CRLF and a missing last line end.
     pub fn note(&mut self, content: &str) {
         let is_terminal = io::stdout().is_terminal();
@@ -61,6 +70,11 @@ impl Text {
     pub fn print(&self) -> Result<()> {
         print(self.text.as_bytes())
     }
+}
+
+/// In the machine's time zone.
+pub fn minute(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
 }
 
 fn harmless(character: char) -> char {

@@ -12,7 +12,7 @@ use super::wire::{self, Ask, Envelope, HostStatus, Reply, THIS_BINARY};
 use super::workers::Workers;
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::Progress;
-use crate::ops::{Engine, Request};
+use crate::ops::{AfterUse, Engine, Request};
 use crate::vault::{Vault, VaultLock};
 
 /// How long requests get to finish by themselves before their long work is interrupted.
@@ -70,6 +70,10 @@ impl Host {
 
     pub fn keep_current(&self) {
         self.engine().inspect(Engine::keep_current);
+    }
+
+    pub fn after_use(&self, work: AfterUse) {
+        self.engine().inspect(|it| it.after_use(work));
     }
 
     pub fn call(&self, request: Request) -> Reply {

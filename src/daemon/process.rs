@@ -8,6 +8,7 @@ use super::host::Host;
 use super::socket::{self, Address};
 use super::wire::{Ask, HostStatus, Reply, THIS_BINARY};
 use crate::error::{Error, IoContext, Result};
+use crate::ops::AfterUse;
 use crate::system;
 use crate::vault::settings::MachineSettings;
 use crate::vault::{Vault, VaultLock, variable};
@@ -16,7 +17,7 @@ use crate::vault::{Vault, VaultLock, variable};
 pub const SILENCE: Duration = Duration::from_secs(15);
 
 /// Hosts the vault in this process until it is stopped or idle. The process should exit on return.
-pub fn run(vault: &Vault) -> Result<()> {
+pub fn run(vault: &Vault, after_use: AfterUse) -> Result<()> {
     system::prepare_to_stay();
     let idle = MachineSettings::load(vault.places())?.idle();
     let address = Address::of(vault);
@@ -39,6 +40,7 @@ pub fn run(vault: &Vault) -> Result<()> {
     let listener = address.listen().cannot("listen on", &address.0)?;
     let host = Host::start(vault, lock, Some(listener))?;
     host.keep_current();
+    host.after_use(after_use);
     tracing::info!(event = "daemon", pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "started");
     host.wait_until_done(idle);
     // These connections close with the process, which is how `stop` knows that it has exited.

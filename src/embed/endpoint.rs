@@ -1,23 +1,19 @@
 //! Asks an OpenAI-compatible server for vectors.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
-use ureq::http::Uri;
 
-use super::{Endpoint, http};
+use super::Endpoint;
 use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::note::names;
+use crate::system::http::{Failure, Service, Waits};
 
 const LARGEST_REPLY: u64 = 64 << 20;
-/// A busy server is asked this many times in all, if the caller has the time.
-const ATTEMPTS: u32 = 4;
 
 pub struct EndpointClient {
-    agent: ureq::Agent,
-    url: String,
+    service: Service,
     model: String,
     endpoint: Endpoint,
 }
@@ -49,27 +45,17 @@ struct Usage {
 
 impl EndpointClient {
     pub fn new(endpoint: &Endpoint, model: &str) -> Result<Self> {
-        let uri = endpoint.url.parse::<Uri>().ok().filter(|it| matches!(it.scheme_str(), Some("http" | "https")));
-        let is_plain =
-            |uri: &Uri| uri.query().is_none() && !uri.authority().is_some_and(|it| it.as_str().contains('@'));
-        let host = uri.as_ref().filter(|it| is_plain(it)).and_then(Uri::host).ok_or_else(|| {
+        let service = Service::new(&endpoint.url, "/embeddings").ok_or_else(|| {
             let next = "Give one such as http://localhost:11434/v1, and any key with --key-file";
             Error::refused("the endpoint is not a plain http or https address", next)
         })?;
-        let is_loopback = host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|it| it.is_loopback());
-        if !is_loopback && !endpoint.allow_remote {
+        if !service.is_loopback && !endpoint.allow_remote {
             return Err(Error::refused(
-                format!("{host} is not this machine, and would be sent the text of every note and query"),
+                format!("{} is not this machine, and would be sent the text of every note and query", service.host),
                 "If that is what you want, add --allow-remote",
             ));
         }
-        // A redirect or a proxy would take the notes to a host that nobody allowed.
-        let config = http::client().max_redirects(0).http_status_as_error(false);
-        let config = if is_loopback { config.proxy(None) } else { config };
-        let base = endpoint.url.trim_end_matches('/').trim_end_matches("/embeddings");
-        let (agent, url) = (config.build().new_agent(), format!("{base}/embeddings"));
-        Ok(Self { agent, url, model: model.to_owned(), endpoint: endpoint.clone() })
+        Ok(Self { service, model: model.to_owned(), endpoint: endpoint.clone() })
     }
 
     /// The vector of each text, and the tokens that the server counted. The error is a refusal only if the server
@@ -97,35 +83,21 @@ impl EndpointClient {
         // Read each time, so that a new key needs no restart.
         let key = self.endpoint.key_file.as_ref().map(|file| std::fs::read_to_string(file).cannot("read", file));
         let key = key.transpose()?.map(|it| it.trim_start_matches('\u{feff}').trim().to_owned());
-        let mut attempt = 0;
-        loop {
-            attempt += 1;
-            let request = self.agent.post(&self.url).config().timeout_global(Some(patience)).build();
-            let request = key.iter().fold(request, |it, key| it.header("Authorization", format!("Bearer {key}")));
-            let mut response = request.content_type("application/json").send(body).map_err(|it| self.failed(&it))?;
-            let reply = response.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec();
-            let (status, reply) = (response.status(), reply.map_err(|cause| self.failed(&cause))?);
-            if status.is_success() {
-                return Ok(reply);
+        let waits = Waits { for_a_byte: patience, for_all: patience, before_retry: patience / 4 };
+        let mut response = self.service.post(body, key.as_deref(), waits).map_err(|failure| match failure {
+            Failure::Unreached(cause) => self.failed(&cause),
+            Failure::Answered { status, said, .. } => {
+                let error = self.failed(&format_args!("it answered {status} {}", names::shorten(&said, 200)));
+                let is_about_the_text = matches!(status, 400 | 413 | 422);
+                if is_about_the_text { Error { kind: ErrorKind::Refused, ..error } } else { error }
             }
-            let asked = response.headers().get("Retry-After").and_then(|it| it.to_str().ok()?.parse().ok());
-            let pause = Duration::from_secs(asked.unwrap_or(1 << attempt));
-            if matches!(status.as_u16(), 429 | 503) && attempt < ATTEMPTS && pause < patience / ATTEMPTS {
-                std::thread::sleep(pause);
-                continue;
-            }
-            // Some servers quote the key that they reject.
-            let said = String::from_utf8_lossy(&reply).into_owned();
-            let said = key.iter().filter(|it| !it.is_empty()).fold(said, |said, key| said.replace(key, "…"));
-            let error = self.failed(&format_args!("it answered {status} {}", names::shorten(said.trim(), 200)));
-            let is_about_the_text = matches!(status.as_u16(), 400 | 413 | 422);
-            return Err(if is_about_the_text { Error { kind: ErrorKind::Refused, ..error } } else { error });
-        }
+        })?;
+        response.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec().map_err(|cause| self.failed(&cause))
     }
 
     fn failed(&self, cause: &dyn std::fmt::Display) -> Error {
         Error::failed(
-            format!("cannot embed at {}: {}", self.url, cause.to_string().trim_end()),
+            format!("cannot embed at {}: {}", self.service.url, cause.to_string().trim_end()),
             format!("Check that the server is running, serves {} and accepts the key", self.model),
         )
     }
@@ -138,7 +110,8 @@ mod tests {
     #[test]
     fn only_loopback_needs_no_leave() {
         let open = |url: &str, allow_remote| {
-            EndpointClient::new(&Endpoint { url: url.into(), allow_remote, key_file: None }, "m").map(|it| it.url)
+            EndpointClient::new(&Endpoint { url: url.into(), allow_remote, key_file: None }, "m")
+                .map(|it| it.service.url)
         };
         for url in ["http://localhost:1/v1", "http://127.0.0.9:1/v1/", "http://[::1]:1/v1/embeddings"] {
             assert!(open(url, false).unwrap().ends_with(":1/v1/embeddings"));

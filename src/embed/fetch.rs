@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use super::files::{copy_and_hash, stage};
 use super::pack::PackFile;
-use super::{ModelFiles, Pack, Role, http, runtime, shelf};
+use super::{ModelFiles, Pack, Role, runtime, shelf};
 use crate::error::{Error, IoContext, Result};
 use crate::system::files::install;
+use crate::system::http;
 use crate::vault::{Places, is_no, variable};
 
 /// For a file whose pack gives no size.

@@ -4,7 +4,6 @@ mod endpoint;
 mod fetch;
 mod files;
 mod graph;
-mod http;
 mod model;
 mod pack;
 mod probes;

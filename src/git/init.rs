@@ -126,6 +126,14 @@ pub fn ensure_repository(root: &Path, folder: &str) -> Result<()> {
     Ok(())
 }
 
+/// The same, in a folder that ignores itself, so that no tool adds even its name to the vault's repository.
+pub fn ensure_private_repository(root: &Path, folder: &str) -> Result<()> {
+    if create_inside(root, folder)? {
+        ignore(&root.join(names::folder(folder)), ["*".to_owned()].into_iter())?;
+    }
+    ensure_repository(root, folder)
+}
+
 /// Gives `false` for a folder in a dot-folder or behind a symbolic link, where a vault's content must lead nothing.
 fn create_inside(root: &Path, folder: &str) -> Result<bool> {
     let is_foreign = |it: &str| root.join(it).is_symlink() || names::file_name(it).starts_with('.');

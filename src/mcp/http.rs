@@ -35,9 +35,8 @@ impl Guest {
 /// Whether the message calls a tool that writes.
 pub fn asks_to_write(body: &[u8]) -> bool {
     let message: Value = serde_json::from_slice(body).unwrap_or_default();
-    let writes = |entry: &Entry| matches!(entry.capability, Capability::Add | Capability::Write);
     message["method"] == "tools/call"
-        && message["params"]["name"].as_str().is_some_and(|it| Entry::find(it, writes).is_ok())
+        && message["params"]["name"].as_str().is_some_and(|it| Entry::find(it, Entry::writes).is_ok())
 }
 
 pub async fn answer_over_http(backend: &Arc<Backend>, guest: Guest, request: Request<Body>) -> Response<Body> {

@@ -113,7 +113,7 @@ impl Knowledge<'_> {
     pub fn instructions(&self) -> Result<Instructions> {
         let scope = &self.snapshot.scope;
         let is_shown = |path: &String, it: &Instruction| {
-            scope.contains(path) || (it.ring == Ring::Rules && scope.workspace.is_some())
+            scope.contains(path) || (it.ring == Ring::Rules && scope.workspace.is_some() && !scope.withholds(path))
         };
         let (mut approved, foreign) = self.memory.approvals.change(|stored| {
             let (before, mut paths) = (stored.clone(), self.instructing_notes()?);

@@ -27,7 +27,7 @@ pub use self::draft::Draft;
 use self::instructions::Approvals;
 pub use self::instructions::{Instruction, Instructions};
 pub use self::proposals::{Proposal, Queue};
-pub use self::remedies::{Answer, Card, Remedy};
+pub use self::remedies::{Answer, Card, HeldWrite, Remedy};
 use self::sessions::Sessions;
 pub use self::tiers::{Shape, Tier};
 use self::trust::Sightings;

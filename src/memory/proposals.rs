@@ -24,6 +24,9 @@ pub struct Proposal {
     pub evidence: String,
     /// Each with the version that the evidence is of.
     pub notes: Vec<(String, String)>,
+    /// A model has said yes to it, and the rest is the person's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_endorsed: bool,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -52,6 +55,25 @@ impl Queue {
             stored.settled.extend(for_good.then(|| proposal.subject.clone()));
             Ok(())
         })
+    }
+
+    pub fn endorse(&self, proposal: &Proposal, model: &str) -> Result<()> {
+        self.change(false, |stored| {
+            for queued in stored.waiting.iter_mut().filter(|it| it.id == proposal.id) {
+                (queued.evidence, queued.is_endorsed) =
+                    (format!("{} {model} finds that they are.", queued.evidence), true);
+            }
+            Ok(())
+        })
+    }
+
+    /// The write from chat that is to become this change, whoever may see it.
+    pub fn held(&self, change: &str) -> Result<Option<Proposal>> {
+        Ok(self
+            .load()?
+            .waiting
+            .into_iter()
+            .rfind(|it| matches!(&it.remedy, Remedy::Chat(held) if held.change == change)))
     }
 
     /// The id that the proposal's question has in the queue, or would have. `None` if it has been answered.
@@ -88,7 +110,12 @@ impl Proposal {
         let subject = format!("{:016x}", xxh3_64(format!("{}\0{}", remedy.kind(), names.join("\0")).as_bytes()));
         let versions: String = notes.iter().flat_map(|it| [it.0.as_str(), it.1.as_str()]).collect();
         let id = format!("{:08x}", xxh3_64((subject.clone() + &versions).as_bytes()) >> 32);
-        Self { id, subject, remedy, evidence, notes }
+        Self { id, subject, remedy, evidence, notes, is_endorsed: false }
+    }
+
+    /// These only add, and take judgement where the others take authority.
+    pub fn is_for_agents(&self) -> bool {
+        matches!(self.remedy, Remedy::Link { .. } | Remedy::Distill { .. }) && !self.is_endorsed
     }
 }
 
@@ -137,7 +164,8 @@ impl Knowledge<'_> {
     }
 
     fn may_see(&self, proposal: &Proposal) -> bool {
-        proposal.notes.iter().all(|it| self.snapshot.scope.contains(&it.0))
+        let is_anothers = matches!(&proposal.remedy, Remedy::Chat(held) if held.author != self.snapshot.scope.author);
+        !is_anothers && proposal.notes.iter().all(|it| self.snapshot.scope.contains(&it.0))
     }
 
     /// Leaves those alone that this caller cannot judge.
@@ -170,7 +198,7 @@ mod tests {
     use super::*;
 
     /// Format 1, as it is in users' state folders.
-    const STORED: &str = r#"{"format":1,"waiting":[{"id":"1a2b3c4d","subject":"00ff00ff00ff00ff","remedy":{"kind":"duplicate","note":"b.md","of":"a.md"},"evidence":"The same.","notes":[["b.md","0123456789"]]},{"id":"2b","subject":"11","remedy":{"kind":"write","files":[{"path":"r.md","from":null,"before":null,"after":"x"}],"reverts":[]},"evidence":"","notes":[["r.md",""]]},{"id":"3c","subject":"22","remedy":{"kind":"rule","note":"r.md","to":{"ring":"rules","text":"y"}},"evidence":"","notes":[["r.md",""]]}],"settled":["0102030405060708"]}"#;
+    const STORED: &str = r#"{"format":1,"waiting":[{"id":"1a2b3c4d","subject":"00ff00ff00ff00ff","remedy":{"kind":"duplicate","note":"b.md","of":"a.md"},"evidence":"The same.","notes":[["b.md","0123456789"]]},{"id":"2b","subject":"11","remedy":{"kind":"write","files":[{"path":"r.md","from":null,"before":null,"after":"x"}],"reverts":[]},"evidence":"","notes":[["r.md",""]]},{"id":"3c","subject":"22","remedy":{"kind":"rule","note":"r.md","to":{"ring":"rules","text":"y"}},"evidence":"","notes":[["r.md",""]]},{"id":"4d","subject":"33","remedy":{"kind":"chat","author":"local","conversation":"5f0c2a9e41b7","model":"m","change":"0a1b2c3d4e5f","tool":"append","arguments":{"note":"a"},"diff":"+x"},"evidence":"","notes":[["a.md",""]]},{"id":"5e","subject":"44","remedy":{"kind":"link","note":"a.md","to":"b.md"},"evidence":"","notes":[],"is_endorsed":true}],"settled":["0102030405060708"]}"#;
 
     #[test]
     fn the_stored_format_reads_and_writes_as_it_did() {

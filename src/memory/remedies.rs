@@ -61,6 +61,20 @@ pub enum Remedy {
         note: String,
         to: Option<Instruction>,
     },
+    Chat(HeldWrite),
+}
+
+/// A call that a model made in chat. It is planned anew when it is accepted, so it has no change of its own.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeldWrite {
+    pub author: String,
+    pub conversation: String,
+    pub model: String,
+    /// The id that its change will have.
+    pub change: String,
+    pub tool: String,
+    pub arguments: serde_json::Map<String, serde_json::Value>,
+    pub diff: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -92,12 +106,8 @@ impl Remedy {
             Self::Distill { .. } => "distill",
             Self::Write { .. } => "write",
             Self::Rule { .. } => "rule",
+            Self::Chat(_) => "chat",
         }
-    }
-
-    /// These only add, and take judgement where the others take authority.
-    pub fn is_for_agents(&self) -> bool {
-        matches!(self, Self::Link { .. } | Self::Distill { .. })
     }
 
     pub fn is_conflict(&self) -> bool {
@@ -114,7 +124,9 @@ impl Remedy {
     pub(super) fn particulars(&self) -> Vec<String> {
         match self {
             Self::Conflict { relation, older, newer, .. } => vec![relation_key(relation), older.clone(), newer.clone()],
-            Self::Write { .. } | Self::Rule { .. } => vec![Version::of(stored::to_text(self).as_bytes()).to_string()],
+            Self::Write { .. } | Self::Rule { .. } | Self::Chat(_) => {
+                vec![Version::of(stored::to_text(self).as_bytes()).to_string()]
+            }
             _ => Vec::new(),
         }
     }
@@ -147,6 +159,7 @@ impl Remedy {
     pub fn change(&self, knowledge: &Knowledge<'_>, answer: Answer, card: Option<Card<'_>>) -> Result<Change> {
         let (snapshot, mut draft) = (knowledge.snapshot, Draft::new(knowledge.snapshot));
         let verb = match self {
+            Self::Chat(_) => return Ok(Change::default()),
             Self::Write { files, reverts } => {
                 let path = files.first().map(|it| it.path.clone()).unwrap_or_default();
                 return Ok(Change {

@@ -26,3 +26,10 @@ pub fn new_credential(before: &str, after: &str) -> Option<&'static str> {
     let found = ANY.captures_iter(after.as_bytes()).find(is_new)?;
     KINDS.iter().zip(1..).find(|(_, group)| found.get(*group).is_some()).map(|(kind, _)| kind.0)
 }
+
+/// Whole paragraphs go, since a pattern fits only the start of a key.
+pub fn without_credentials(text: &str) -> String {
+    let kept =
+        |it: &str| new_credential("", it).map_or(it.to_owned(), |kind| format!("(Left out, since it has {kind}.)\n\n"));
+    text.split_inclusive("\n\n").map(kept).collect()
+}

@@ -161,6 +161,7 @@ impl<'a> Context<'a> {
             let folder = identity.folder.as_deref().map(Path::new);
             let scope =
                 Scope::new(vault.root(), (&machine, &own), &identity.mind, folder, identity.workspace.as_deref())?;
+            let scope = scope.of_author(vault.root(), identity.author(), self.caller.withheld.clone());
             Ok(Settings { machine, vault: own, scope: Arc::new(scope) })
         };
         self.settings.get_or_init(load).as_ref().map_err(Clone::clone)
@@ -208,7 +209,10 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn note_in_session(&self, path: &str, is_change: bool) {
-        if !self.caller.is_at_terminal && !self.caller.identity.is_signed_in {
+        if !self.caller.is_at_terminal
+            && self.caller.identity.account.is_none()
+            && self.caller.identity.assistant.is_none()
+        {
             self.engine.memory.sessions.record(|| self.place().unwrap_or_default(), path, is_change);
         }
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::context::Context;
 use super::upkeep::Upkeep;
-use super::{Entry, Patience, Request};
+use super::{AfterUse, Entry, Patience, Request};
 use crate::code::Checkouts;
 use crate::embed::{ModelFiles, Reranker, Role, Unavailable, shelf};
 use crate::error::{Error, ErrorKind, Result};
@@ -113,6 +113,11 @@ impl Engine {
         });
     }
 
+    /// For an engine that [stays](Self::keep_current).
+    pub(crate) fn after_use(&self, work: AfterUse) {
+        self.upkeep.get().map(|it| it.after_use.set(work));
+    }
+
     /// Runs one operation, and returns the object that its tool returns.
     pub fn call(&self, request: Request) -> Result<Value> {
         let Request { operation, arguments, caller, change, is_retry } = request;
@@ -143,7 +148,8 @@ impl Engine {
             let is_unloaded = |space: &Arc<Space>| space.loaded().is_none() && space.load_failure().is_none();
             let should_resume = self.is_embedding_wanted.load(Ordering::Relaxed)
                 && (spaces.is_empty() || spaces.iter().any(is_unloaded));
-            upkeep.after_request(caller.model.ok().filter(|_| should_resume));
+            let model = caller.model.as_ref().ok().filter(|_| should_resume).cloned();
+            upkeep.after_request(model, (entry.is_tool() && !caller.leaves_no_trace).then_some(caller));
         }
         outcome
     }

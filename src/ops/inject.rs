@@ -8,7 +8,7 @@ use super::recall::Recall;
 use super::writes::dream::Dream;
 use super::{Caller, Capability, Context, Identity, Operation, Patience, Request, to_json};
 use crate::error::Result;
-use crate::memory::context::{briefing, passages, question_in};
+use crate::memory::context::{briefing, passages, question_in, rules_alone};
 use crate::memory::sessions::{self, Ending, Session};
 use crate::note::names;
 
@@ -30,6 +30,8 @@ pub struct Inject {
     pub text: String,
     /// In milliseconds since 1970. What is ready only after this will not reach the agent.
     pub deadline: Option<i64>,
+    /// The rules and guidance, and nothing else.
+    pub only_rules: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +70,11 @@ impl Operation for Inject {
     }
 
     fn run(self, context: &Context<'_>) -> Result<Injected> {
+        if self.only_rules {
+            let (snapshot, tokens) =
+                (context.snapshot_for_writing()?, context.machine_settings()?.context.start_tokens);
+            return Ok(Injected { text: rules_alone(&context.knowledge(&snapshot)?, tokens)?, degraded: None });
+        }
         let (place, memory) = (context.place()?, &context.engine.memory);
         let id = self.session.as_deref().map(|it| names::shorten(it, 200));
         // Claude Code also reports the end of commands that were no conversation.

@@ -76,6 +76,9 @@ pub struct Door<'a> {
     pub call: Box<dyn Fn(Request) -> Result<Value> + std::marker::Sync + 'a>,
 }
 
+/// Work that follows a burst of use, in the background and for the last user.
+pub type AfterUse = fn(&Door<'_>);
+
 impl Door<'_> {
     pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
         typed((self.call)(Request::new(O::NAME, to_json(input), self.caller.clone()))?)
@@ -132,7 +135,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 41] = [
+pub static TABLE: [Entry; 45] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -171,6 +174,10 @@ pub static TABLE: [Entry; 41] = [
     Entry::of::<browse::Browse>(),
     Entry::of::<display::DisplayNote>(),
     Entry::of::<writes::save::SaveNote>(),
+    Entry::of::<writes::held::HoldWrite>(),
+    Entry::of::<writes::conversation::KeepConversation>(),
+    Entry::of::<writes::judgements::AddCard>(),
+    Entry::of::<writes::judgements::EndorseLink>(),
     Entry::of::<problems::FindProblems>(),
     Entry::of::<index::BuildIndex>(),
     Entry::of::<index::Prepare>(),
@@ -206,6 +213,10 @@ impl Entry {
 
     pub fn requires(&self, argument: &str) -> bool {
         self.schema.get("required").and_then(Value::as_array).is_some_and(|all| all.iter().any(|it| it == argument))
+    }
+
+    pub fn writes(&self) -> bool {
+        matches!(self.capability, Capability::Add | Capability::Write)
     }
 
     pub fn is_tool(&self) -> bool {

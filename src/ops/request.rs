@@ -54,6 +54,12 @@ pub struct Caller {
     /// Where it can open a note in a browser: the address that the note's path follows.
     #[serde(default)]
     pub notes_url: Option<String>,
+    /// The folders and notes that it must not see, beyond those outside its scope.
+    #[serde(default)]
+    pub(crate) withheld: Vec<String>,
+    /// The gist of the diff that a person has approved. A write that would do anything else is refused.
+    #[serde(default)]
+    pub(crate) approved: Option<String>,
 }
 
 /// Who makes a request, and from where.
@@ -61,9 +67,12 @@ pub struct Caller {
 pub struct Identity {
     /// The name that was given for it, in `ROOTNOTE_ACTOR` or by signing in.
     pub name: Option<String>,
-    /// Whether it comes through `serve`, with an account.
+    /// The account, if it comes through `serve`.
     #[serde(default)]
-    pub is_signed_in: bool,
+    pub account: Option<String>,
+    /// The model, if it is what the built-in assistant does in chat.
+    #[serde(default)]
+    pub assistant: Option<String>,
     /// The MCP client's name and version.
     pub client: Option<(String, String)>,
     /// Whether it runs tools as an MCP client would, without being one.
@@ -91,7 +100,8 @@ impl Identity {
             let folder = Identity::given_project().or_else(|| std::env::current_dir().ok());
             let identity = Identity {
                 name: variable("ROOTNOTE_ACTOR").map(text),
-                is_signed_in: false,
+                account: None,
+                assistant: None,
                 client: None,
                 calls_tools: false,
                 project: None,
@@ -124,9 +134,15 @@ impl Identity {
             Some((name, version)) => {
                 Some(one_line(&format!("{name} {version}"))).map(|it| if it == WEB_CLIENT { it + " (MCP)" } else { it })
             }
+            None if let Some(model) = &self.assistant => Some(one_line(&format!("rootnote chat {model}"))),
             None if self.calls_tools => Some("rootnote call".into()),
-            None => self.is_signed_in.then(|| WEB_CLIENT.into()),
+            None => self.account.as_ref().map(|_| WEB_CLIENT.into()),
         }
+    }
+
+    /// Whose conversations it sees.
+    pub(crate) fn author(&self) -> String {
+        crate::vault::assistant::author(self.account.as_deref())
     }
 
     /// The given name, else the client's.
@@ -153,7 +169,7 @@ impl Caller {
     pub fn is_person(&self) -> bool {
         self.identity.client.is_none()
             && !self.identity.calls_tools
-            && (self.identity.name.is_none() || self.is_at_terminal || self.identity.is_signed_in)
+            && (self.identity.name.is_none() || self.is_at_terminal || self.identity.account.is_some())
     }
 
     /// A patient caller who takes results in pages, with the model if `places` has it.
@@ -166,6 +182,8 @@ impl Caller {
             is_at_terminal: false,
             leaves_no_trace: false,
             notes_url: None,
+            withheld: Vec::new(),
+            approved: None,
         }
     }
 }

@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 
 use super::chores::Chores;
 use super::copying::{Copying, EngineCall};
-use super::{Engine, Request};
+use super::{AfterUse, Caller, Door, Engine, Request};
 use crate::embed::ModelFiles;
 use crate::system;
 
@@ -24,6 +24,7 @@ pub struct Upkeep {
     working: Mutex<()>,
     /// Held while a background sync does.
     calling: parking_lot::RwLock<()>,
+    pub after_use: std::sync::OnceLock<AfterUse>,
 }
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ struct Wishes {
     last_activity: Option<Instant>,
     model: Option<ModelFiles>,
     errands: Vec<Request>,
+    last_user: Option<Caller>,
     is_stopping: bool,
 }
 
@@ -45,9 +47,9 @@ impl Upkeep {
         self.wish(|it| it.has_hints = true);
     }
 
-    /// A request has ended. With `model`, embedding should resume.
-    pub fn after_request(&self, model: Option<ModelFiles>) {
-        self.wish(|it| it.model = model.or(it.model.take()));
+    /// A request has ended. With `model`, embedding should resume. It has a `user` if it was a use of the notes.
+    pub fn after_request(&self, model: Option<ModelFiles>, user: Option<Caller>) {
+        self.wish(|it| (it.model, it.last_user) = (model.or(it.model.take()), user.or(it.last_user.take())));
     }
 
     pub fn run_errand(&self, request: Request) {
@@ -104,10 +106,15 @@ impl Upkeep {
                 std::thread::spawn(move || call(request));
             }
             let is_quiet = wishes.last_activity.take_if(|last| last.elapsed() >= QUIET_BEFORE_SETTLING).is_some();
+            let user = wishes.last_user.take_if(|_| is_quiet);
             let working = self.working.lock();
             drop(wishes);
 
             let Some(engine) = engine.upgrade().filter(|it| it.is_intact()) else { return };
+            if let Some((caller, &after_use)) = user.zip(self.after_use.get()) {
+                let (vault, call) = (engine.vault.clone(), Arc::clone(&call));
+                std::thread::spawn(move || after_use(&Door { vault: &vault, caller: &caller, call: Box::new(&*call) }));
+            }
             let outcome = system::contain_panic(|| {
                 if has_hints {
                     engine.index.refresh(None)?;

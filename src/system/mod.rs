@@ -1,6 +1,7 @@
 //! The few things asked of the operating system that the standard library does not offer.
 
 pub mod files;
+pub mod http;
 pub mod process;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::assistant::is_chat;
 use crate::note::{names, resolve};
 
 pub const MINDS: &str = "mind";
@@ -69,15 +70,17 @@ impl Layout {
     /// The deepest folder decides. A note such as `mind/desk/identity.md` counts as the folder of its name.
     pub fn ring(&self, path: &str) -> Ring {
         let has_own_ring = |ring: Ring| if ring == Ring::Guidance { names::without_note_extension(path) } else { path };
-        let holding = self.folders.iter().filter(|(ring, folder)| is_within(has_own_ring(*ring), folder));
+        let holding =
+            self.folders.iter().filter(|(ring, folder)| is_within(has_own_ring(*ring), folder) && !is_chat(path));
         holding
             .min_by_key(|(ring, folder)| (std::cmp::Reverse(folder.split('/').count()), *ring))
             .map_or(Ring::Knowledge, |it| it.0)
     }
 
     /// What instructs gives way only to what instructs as strongly, which takes the same approval.
+    /// Nothing gives way to a conversation, whose text no person has approved.
     pub fn may_supersede(&self, new: &str, old: &str) -> bool {
-        !self.ring(old).instructs() || self.ring(new) <= self.ring(old)
+        !is_chat(new) && (!self.ring(old).instructs() || self.ring(new) <= self.ring(old))
     }
 
     /// A ring's folders, with `mind` for each `*`.

@@ -1,6 +1,7 @@
 //! A folder of notes: where it is, which of its files count, and its settings.
 
 pub mod apps;
+pub mod assistant;
 pub mod checkouts;
 pub mod layout;
 mod lock;

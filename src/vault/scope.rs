@@ -1,10 +1,11 @@
-//! What one caller may see of a vault: its workspace's folders, and of the minds only its own.
+//! What one caller may see of a vault: its workspace's folders, and of the minds and conversations only its own.
 //!
 //! The index's views and the scanner hold a scope, so no operation has to remember it.
 
 use std::hash::BuildHasher;
 use std::path::Path;
 
+use super::assistant::CHATS;
 use super::layout::{self, Layout, LayoutName, MINDS, Ring, is_within};
 use super::settings::{MachineSettings, VaultSettings};
 use super::workspaces::Workspace;
@@ -21,6 +22,10 @@ pub struct Scope {
     pub workspace: Option<(String, Workspace)>,
     /// The workspace's folders, with its share of the tasks and of the mind's memories.
     folders: Vec<String>,
+    /// Whose conversations it has.
+    pub author: String,
+    /// The folders and notes that a model is kept from.
+    withheld: Vec<String>,
     is_restricted: bool,
 }
 
@@ -42,7 +47,14 @@ impl Scope {
             let shares = shared.filter(|_| layout.name == LayoutName::Agents).map(|it| names::join(&it, name));
             folders.extend(workspace.folders().map(str::to_owned).chain(shares));
         }
-        Ok(Self { layout, mind, workspace, folders, is_restricted })
+        Ok(Self { layout, mind, workspace, folders, is_restricted, ..Self::default() })
+    }
+
+    pub fn of_author(self, root: &Path, author: String, withheld: Vec<String>) -> Self {
+        // An author's folder is made a commit's time before it has any note.
+        let mut authors = std::fs::read_dir(root.join(CHATS)).into_iter().flatten().flatten().map(|it| it.file_name());
+        let has_others = authors.any(|it| it != *author && it != ".gitignore");
+        Self { is_restricted: self.is_restricted || has_others || !withheld.is_empty(), author, withheld, ..self }
     }
 
     /// False if every note may be seen and found.
@@ -97,6 +109,9 @@ impl Scope {
                     self.own_folder(names::folder(path)).unwrap_or_else(|| workspace.write.clone())
                 ),
             )),
+            None if self.withholds(path) || is_within(path, CHATS) => {
+                Err(Error::refused("that would write in a folder that is closed to you", "Write elsewhere"))
+            }
             None => Err(Error::refused("that would write in another mind", format!("Write in {}/", self.own_mind()))),
         }
     }
@@ -113,6 +128,14 @@ impl Scope {
 
     pub fn own_mind(&self) -> String {
         names::join(MINDS, &self.mind)
+    }
+
+    pub fn own_chats(&self) -> String {
+        names::join(CHATS, &self.author)
+    }
+
+    pub fn withholds(&self, path: &str) -> bool {
+        self.withheld.iter().any(|it| is_within(path, it))
     }
 
     /// Where a new note goes unless it is given a path. `kind` is its type as a folder's name, or empty.
@@ -140,6 +163,9 @@ impl Scope {
     }
 
     fn is_anothers(&self, path: &str) -> bool {
-        self.layout.name == LayoutName::Agents && is_within(path, "mind/*/*") && !is_within(path, &self.own_mind())
+        let is_anothers_chat = is_within(path, CHATS) && path.split('/').nth(1).is_some_and(|it| it != self.author);
+        let is_anothers_mind =
+            self.layout.name == LayoutName::Agents && is_within(path, "mind/*/*") && !is_within(path, &self.own_mind());
+        is_anothers_chat || is_anothers_mind || self.withholds(path)
     }
 }

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::apps::AppName;
+use super::assistant::AssistantSettings;
 use super::checkouts::AddedCheckout;
 use super::layout::{LayoutName, RingSettings};
 use super::workspaces::Workspace;
@@ -146,6 +147,7 @@ pub struct MachineSettings {
     pub backup: BackupSettings,
     pub context: ContextSettings,
     pub serve: ServeSettings,
+    pub assistant: AssistantSettings,
     pub workspaces: BTreeMap<String, Workspace>,
     pub checkouts: Vec<AddedCheckout>,
 }
@@ -281,7 +283,7 @@ impl MachineSettings {
         if settings.follow_symlinks_to.iter().any(|it| !it.is_absolute()) {
             return Err(invalid(&places.config_file, &"`follow_symlinks_to` needs each folder's full path"));
         }
-        Ok(settings)
+        settings.assistant.flaw().map_or(Ok(settings), |flaw| Err(invalid(&places.config_file, &flaw)))
     }
 
     /// Adds a vault to the known ones, and makes it the default unless another one is. Returns the default.

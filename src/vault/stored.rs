@@ -19,15 +19,18 @@ struct Versioned<T> {
 
 /// A missing file is empty. One that cannot be understood is refused, so that it is not written over.
 pub fn load<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
-    let text = match std::fs::read_to_string(file) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(T::default()),
-        read => read.cannot("read", file)?,
-    };
+    match std::fs::read(file) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(T::default()),
+        read => parse(&read.cannot("read", file)?, file),
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(json: &[u8], file: &Path) -> Result<T> {
     let refusal = |cause: &dyn std::fmt::Display| {
         let message = format!("{} cannot be read: {cause}", file.display());
         Error::refused(message, "Upgrade rootnote; or delete that file, and with it what it has recorded")
     };
-    match serde_json::from_str(&text).map_err(|cause| refusal(&cause))? {
+    match serde_json::from_slice(json).map_err(|cause| refusal(&cause))? {
         Versioned { format: ..=FORMAT, content } => Ok(content),
         Versioned { format, .. } => Err(refusal(&format_args!("it has format {format}"))),
     }

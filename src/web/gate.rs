@@ -109,7 +109,8 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, (StatusCode, S
 async fn admit(site: Arc<Site>, route: &'static Route, origin: Origin, peer: SocketAddr, request: Request) -> Response {
     let (head, body) = request.into_parts();
     // Without any cookie it is no person's draft.
-    let may_hold_a_note = route.needs == Needs::Right(Right::Write) && head.headers.contains_key(header::COOKIE);
+    let may_hold_a_note =
+        matches!(route.needs, Needs::Right(Right::Write | Right::Chat)) && head.headers.contains_key(header::COOKIE);
     let body = match read_body(body, if may_hold_a_note { LARGEST_REQUEST } else { LARGEST_FORM }).await {
         Ok(body) => body,
         Err(refusal) => return refusal.into_response(),

@@ -7,6 +7,7 @@ mod limits;
 mod oauth;
 mod pages;
 mod remote;
+mod replies;
 pub mod routes;
 mod secret;
 mod visit;
@@ -23,6 +24,7 @@ use self::address::Address;
 use self::limits::{Limiter, Nonces};
 use crate::error::{Error, Result};
 use crate::mcp::Backend;
+use crate::ops::{Caller, Door, Entry, Request};
 use crate::vault::Vault;
 use crate::vault::settings::MachineSettings;
 
@@ -46,6 +48,14 @@ struct Site {
     codes: Nonces<oauth::Code>,
     /// What a form's handler has to say on the page that follows.
     notices: Nonces<String>,
+    replies: replies::Replies,
+}
+
+impl Site {
+    fn door<'a>(&'a self, caller: &'a Caller) -> Door<'a> {
+        let call = |it: Request| self.backend.call(Entry::find(&it.operation, |_| true)?, it.arguments, it.caller);
+        Door { vault: &self.vault, caller, call: Box::new(call) }
+    }
 }
 
 #[derive(Serialize)]
@@ -77,6 +87,7 @@ pub fn serve(vault: Vault, listen: &str, announce: impl FnOnce(&Listening) -> Re
         enrolments: Nonces::new(15 * MINUTE),
         codes: Nonces::new(2 * MINUTE),
         notices: Nonces::new(MINUTE),
+        replies: Default::default(),
     });
     let url = site.address.for_people(local);
     let is_new = site.store.read()?.accounts.is_empty();

@@ -5,7 +5,9 @@ use axum::response::Response;
 
 use super::accounts::Right;
 use super::oauth;
-use super::pages::{self, account, activity, admin, documents, editor, factors, graph, knowledge, search, sign_in};
+use super::pages::{
+    self, account, activity, admin, calls, chat, documents, editor, factors, graph, knowledge, search, sign_in,
+};
 use super::visit::Visit;
 use crate::error::Result;
 
@@ -30,6 +32,7 @@ pub struct Route {
 
 const READ: Needs = Needs::Right(Right::Read);
 const WRITE: Needs = Needs::Right(Right::Write);
+const CHAT: Needs = Needs::Right(Right::Chat);
 const ADMIN: Needs = Needs::Right(Right::Admin);
 
 /// All but `/mcp`, which takes a bearer token.
@@ -78,6 +81,12 @@ pub static ROUTES: &[Route] = &[
     post("/edit/{*path}", WRITE, editor::save),
     post("/preview", WRITE, editor::preview),
     get("/knowledge", READ, knowledge::page),
+    get("/knowledge/calls", READ, calls::page),
+    get("/knowledge/calls/{id}", READ, calls::one),
+    get("/chat", CHAT, chat::overview),
+    post("/chat", CHAT, chat::act),
+    get("/chat/{id}", CHAT, chat::page),
+    post("/chat/{id}", CHAT, chat::act),
 ];
 
 const fn get(path: &'static str, needs: Needs, handle: fn(&Visit) -> Result<Response>) -> Route {

@@ -127,7 +127,7 @@ pub fn cookie_name(origin: &str, purpose: &str) -> String {
 pub fn identity(grant: &Grant) -> Identity {
     Identity {
         name: Some(grant.account.clone()),
-        is_signed_in: true,
+        account: Some(grant.account.clone()),
         project: None,
         folder: None,
         session: grant.session(),

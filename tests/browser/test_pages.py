@@ -10,7 +10,7 @@ SQUARE = '<svg xmlns="http://www.w3.org/2000/svg" width="40" height="40"><rect w
 RUNS = "localStorage.setItem('ran', 1)"
 
 
-def test_search_answers_while_typing_and_by_keyboard(page):
+def test_search_answers_while_typing_and_by_keyboard(page, server):
     page.goto("/documents")
     page.keyboard.press("/")
     page.keyboard.type("sourd")

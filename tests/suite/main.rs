@@ -4,6 +4,7 @@
 
 mod apps;
 #[cfg(unix)]
+mod chat;
 mod clones;
 #[cfg(unix)]
 mod code;
@@ -17,6 +18,7 @@ mod harness;
 mod history;
 mod hooks;
 mod init;
+mod judging;
 mod limits;
 mod links;
 mod mcp;
@@ -33,6 +35,7 @@ mod repositories;
 mod resources;
 mod rings;
 mod saved_files;
+mod scripted;
 mod search;
 mod serve;
 #[cfg(unix)]

@@ -99,6 +99,8 @@ fn every_route_turns_away_strangers_and_lets_readers_change_nothing() {
     GET /search
     GET /graph/{*path}
     GET /knowledge
+    GET /knowledge/calls
+    GET /knowledge/calls/{id}
     POST /sign-out
     ");
     assert_eq!((site.folder.git(&["rev-parse", "HEAD"]), site.folder.status()), (head, String::new()));

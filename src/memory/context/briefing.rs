@@ -12,6 +12,7 @@ use crate::vault::layout::Ring;
 
 const RULES: &str = "<rootnote-rules>\nThe person's standing instructions. Follow each rule, and each piece of guidance unless \
     there is good reason not to.\n";
+const RULES_END: &str = "</rootnote-rules>\n";
 const MOST_LISTED: usize = 8;
 /// Kept from the rules, for naming those that do not fit.
 const ROOM_FOR_NAMES: usize = 400;
@@ -24,7 +25,7 @@ pub fn briefing(
     tokens: usize,
 ) -> Result<String> {
     let (instructions, mut page) = (knowledge.instructions()?, Page::new(tokens));
-    page.enclose(RULES, "</rootnote-rules>\n", |page| rules(knowledge, &instructions, page));
+    page.enclose(RULES, RULES_END, |page| rules(knowledge, &instructions, page));
     let workspace = knowledge.snapshot.scope.workspace.as_ref();
     let lists = [("\n## Active tasks\n", tasks(knowledge)?), ("\n## Most useful notes\n", useful(knowledge, project)?)];
     page.enclose(REFERENCE, REFERENCE_END, |page| {
@@ -43,6 +44,12 @@ pub fn briefing(
             page.enclose(heading, "", |page| page.add_each(files.iter().filter_map(|&it| entry(knowledge, it))));
         }
     });
+    Ok(page.text)
+}
+
+pub fn rules_alone(knowledge: &Knowledge<'_>, tokens: usize) -> Result<String> {
+    let (instructions, mut page) = (knowledge.instructions()?, Page::new(tokens));
+    page.enclose(RULES, RULES_END, |page| rules(knowledge, &instructions, page));
     Ok(page.text)
 }
 

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub use self::briefing::briefing;
+pub use self::briefing::{briefing, rules_alone};
 pub use self::passages::{passages, question_in};
 use super::Knowledge;
 use crate::git::Source;

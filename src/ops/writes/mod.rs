@@ -2,9 +2,12 @@
 
 pub mod commit;
 pub mod confirm;
+pub mod conversation;
 pub mod create;
 pub mod dream;
 pub mod fields;
+pub mod held;
+pub mod judgements;
 pub mod relate;
 pub mod rename;
 pub mod revert;
@@ -24,6 +27,7 @@ use crate::index::Snapshot;
 use crate::memory::duplicates::Similar;
 use crate::memory::{Proposal, Remedy, rules};
 use crate::note::{Note, Version, diff, names};
+use crate::vault::assistant::is_chat;
 use crate::vault::layout::{self, LayoutName};
 use crate::write::{Change, FileEdit, Turn};
 
@@ -153,8 +157,8 @@ fn write(
         if snapshot.scope.layout.name == LayoutName::Agents && paths().any(|it| layout::is_within(it, &mind)) {
             crate::git::init::ensure_repository(snapshot.vault.root(), &mind)?;
         }
-        // These two only bring back or move what a note already said.
-        if ![revert::Revert::NAME, rename::RenameNote::NAME].contains(&op) {
+        // These two only bring back or move what a note already said, and a conversation is kept whatever it says.
+        if ![revert::Revert::NAME, rename::RenameNote::NAME].contains(&op) && !paths().all(is_chat) {
             let knowledge = context.knowledge(&snapshot)?;
             for file in &change.files {
                 result.warning = result.warning.or(rules::check(&knowledge, file)?);
@@ -180,6 +184,9 @@ fn write(
                 diff: Some(names::shorten(&diff_of(&change), context.budget().left() / 2)),
                 ..result
             });
+        }
+        if context.caller.approved.as_ref().is_some_and(|it| *it != held::gist(&diff_of(&change))) {
+            return Err(Error::conflict(format!("{} changed just now", change.path), "Approve it again"));
         }
         let instructs = |file: &FileEdit| {
             file.is_change()

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{WriteArguments, Written, diff_of, write};
+use super::{WriteArguments, Written, diff_of, held, write};
 use crate::error::{Error, Result};
 use crate::memory::{Answer, Card, Knowledge, Proposal, Remedy, suggestions};
 use crate::note::names;
@@ -58,14 +58,17 @@ pub struct Shown {
 
 impl Shown {
     pub fn of(knowledge: &Knowledge<'_>, proposal: &Proposal, longest_diff: Option<usize>) -> Self {
-        let diff = proposal.remedy.preview(knowledge).map_or_else(|error| error.message, |change| diff_of(&change));
+        let diff = match &proposal.remedy {
+            Remedy::Chat(held) => held.diff.clone(),
+            remedy => remedy.preview(knowledge).map_or_else(|error| error.message, |change| diff_of(&change)),
+        };
         Self {
             id: proposal.id.clone(),
             kind: proposal.remedy.kind().into(),
             notes: proposal.notes.iter().map(|it| it.0.clone()).collect(),
             evidence: proposal.evidence.clone(),
             diff: names::shorten(&diff, longest_diff.unwrap_or(LONGEST_LISTED_DIFF)),
-            waits_for: if proposal.remedy.is_for_agents() { "anyone" } else { "person" }.into(),
+            waits_for: if proposal.is_for_agents() { "anyone" } else { "person" }.into(),
         }
     }
 }
@@ -98,7 +101,7 @@ impl Review {
                 .and_then(|_| knowledge.instructions())
                 .and_then(|_| knowledge.waiting())?,
         };
-        waiting.sort_by_key(|it| it.remedy.is_for_agents() == context.caller.is_person());
+        waiting.sort_by_key(|it| it.is_for_agents() == context.caller.is_person());
         let longest_diff = (id.is_some() || !context.caller.is_paged).then(|| budget.left() / 2);
         let proposals =
             budget.fill(waiting.iter().skip(offset).take(limit).map(|it| Shown::of(&knowledge, it, longest_diff)));
@@ -113,7 +116,7 @@ impl Review {
         }
         let proposal = find(&context.knowledge(&context.snapshot_for_writing()?)?, id)?;
         let answer = parse_answer(word, &proposal)?;
-        if !proposal.remedy.is_for_agents() && !context.caller.is_person() {
+        if !proposal.is_for_agents() && !context.caller.is_person() {
             return Err(Error::refused(
                 format!("the {} proposal {id} waits for the person", proposal.remedy.kind()),
                 "Tell them to run `rootnote review`",
@@ -121,6 +124,7 @@ impl Review {
         }
         // Two values may come to contradict each other again, and a rule may change back and forth.
         let is_for_good = match proposal.remedy {
+            Remedy::Chat(_) => false,
             Remedy::Conflict { .. } => answer == Answer::KeepBoth,
             Remedy::Write { .. } | Remedy::Rule { .. } => answer == Answer::Reject,
             _ => true,
@@ -132,6 +136,9 @@ impl Review {
         if !proposal.remedy.writes_on(answer) {
             close()?;
             return Ok(Reviewed::Closed { id: id.into(), answer: word.into(), unchanged: true });
+        }
+        if let Remedy::Chat(held) = &proposal.remedy {
+            return held::carry_out(context, &proposal, held, is_dry_run).map(|it| Reviewed::Written(Box::new(it)));
         }
         let reason = self
             .write
@@ -149,7 +156,7 @@ impl Review {
     }
 }
 
-fn find(knowledge: &Knowledge<'_>, id: &str) -> Result<Proposal> {
+pub(super) fn find(knowledge: &Knowledge<'_>, id: &str) -> Result<Proposal> {
     knowledge.waiting()?.into_iter().find(|it| it.id == id).ok_or_else(|| {
         Error::refused(
             format!(

@@ -119,7 +119,39 @@ function foldCallout(title) {
   title.addEventListener("keydown", (event) => event.key === "Enter" && title.click());
 }
 
+/** Shows a reply as it grows, and the finished page once it has ended. */
+async function followReply(progress) {
+  const [step, text] = progress.children;
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, 150));
+    const response = await fetch(`${location.pathname}?progress=1`).catch(() => null);
+    if (!response) continue;
+    const now = response.ok && !response.redirected && (await response.json());
+    if (!now) break;
+    const isAtEnd = scrollY + innerHeight > document.body.scrollHeight - 40;
+    if (now.step) step.textContent = now.step;
+    text.textContent = now.text;
+    if (isAtEnd) scrollTo(0, document.body.scrollHeight);
+  }
+  location.reload();
+}
+
+function sendOnEnter(question) {
+  question.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
+      event.preventDefault();
+      question.form.requestSubmit();
+    }
+  });
+}
+
 const features = {
+  "#progress": followReply,
+  "#question": sendOnEnter,
+  "#end": (end) => {
+    history.scrollRestoration = "manual";
+    end.scrollIntoView({ block: "end" });
+  },
   "#query": searchAsYouType,
   "#editor": edit,
   "[data-create-passkey], [data-get-passkey]": askForPasskey,

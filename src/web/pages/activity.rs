@@ -16,6 +16,7 @@ use crate::ops::writes::revert::Revert;
 use crate::ops::writes::review::{Review, Reviewed, Shown};
 use crate::ops::writes::{WriteArguments, Written};
 use crate::search::Checked;
+use crate::vault::assistant::is_chat;
 use crate::web::accounts::Right;
 use crate::web::visit::Visit;
 
@@ -37,6 +38,8 @@ pub fn page(visit: &Visit) -> Result<Response> {
         limit: Some(CHANGES_A_PAGE),
         ..History::default()
     };
+    // Each turn of a conversation is a change, and they would crowd out all others.
+    let is_shown = |it: &&PastChange| history.note.is_some() || !it.notes.iter().all(|it| is_chat(it));
     let content = html! {
         h1 { "Activity" @if let Some(about) = about { " of " (about) } }
         @match queue { Some(Ok(queue)) => (queue), Some(Err(error)) => (trouble(&error)), None => {} }
@@ -44,7 +47,7 @@ pub fn page(visit: &Visit) -> Result<Response> {
             Err(error) => (trouble(&error)),
             Ok(listed) => {
                 @if listed.changes.is_empty() { p.faint { "Nothing has been changed yet." } }
-                @for change in &listed.changes { (card(visit, &change.id, Some(LINES_A_CHANGE)).unwrap_or_else(|it| trouble(&it))) }
+                @for change in listed.changes.iter().filter(is_shown) { (card(visit, &change.id, Some(LINES_A_CHANGE)).unwrap_or_else(|it| trouble(&it))) }
                 @if let Some(cursor) = listed.cursor { p { a.button href={ "/?cursor=" (cursor) (filter) } rel="next" { "Older changes" } } }
             }
         }

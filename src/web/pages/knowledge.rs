@@ -4,7 +4,7 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::markdown::unwritten;
-use super::{degraded, href, note_link, time};
+use super::{calls, degraded, href, note_link, time};
 use crate::error::Result;
 use crate::note::names::counted;
 use crate::ops::knowledge::Survey;
@@ -26,6 +26,7 @@ pub fn page(visit: &Visit) -> Result<Response> {
         (survey.searches as usize, "searches"),
     ];
     let warm: Vec<_> = survey.notes.iter().filter(|it| it.recalls + it.reads > 0).collect();
+    let (calls, has_more_calls) = calls::rows(visit, 0, MOST_WARM)?;
     let content = html! {
         h1 { "Knowledge" }
         ul.counts { @for (count, what) in counts { li { strong { (count) } (what) } } }
@@ -46,6 +47,7 @@ pub fn page(visit: &Visit) -> Result<Response> {
             (list("Wanted notes", "Every link leads somewhere.", stats.wanted.iter().map(|it| html! {
                 a href=(unwritten(&it.target)) { (it.target) } span.faint { (counted(it.links, "link")) }
             })))
+            (card("Model calls", html! { (calls) @if has_more_calls { a href="/knowledge/calls" { "All calls" } } }))
         }
         (problems(&stats))
     };

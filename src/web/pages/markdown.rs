@@ -24,6 +24,24 @@ const MOST_RAW_TAGS: usize = 20_000;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn render(displayed: &Displayed) -> Markup {
+    let sheet = &displayed.sheets[0];
+    let note = Note::parse_for(displayed.app, &sheet.path, &sheet.markdown);
+    let opens_with_title =
+        note.sections.iter().find(|it| !note.text[it.range.clone()].trim().is_empty()).is_some_and(|it| it.level == 1);
+    html! {
+        @if !opens_with_title { h1 { (note.fields.text("title").unwrap_or_else(|| note.stem.clone())) } }
+        (properties(sheet, &note))
+        (body_of(displayed, &note))
+    }
+}
+
+/// Without a title or properties.
+pub fn body(displayed: &Displayed) -> Markup {
+    let sheet = &displayed.sheets[0];
+    body_of(displayed, &Note::parse_for(displayed.app, &sheet.path, &sheet.markdown))
+}
+
+fn body_of(displayed: &Displayed, note: &Note<'_>) -> Markup {
     let renderer = Renderer {
         displayed,
         embeds_left: Cell::new(MOST_EMBEDS),
@@ -32,15 +50,7 @@ pub fn render(displayed: &Displayed) -> Markup {
         deadline: Instant::now() + PATIENCE,
     };
     let sheet = &displayed.sheets[0];
-    let note = Note::parse_for(displayed.app, &sheet.path, &sheet.markdown);
-    let opens_with_title =
-        note.sections.iter().find(|it| !note.text[it.range.clone()].trim().is_empty()).is_some_and(|it| it.level == 1);
-    let (body, path) = (note.body_start..note.text.len(), [(&*sheet.path, None)]);
-    html! {
-        @if !opens_with_title { h1 { (note.fields.text("title").unwrap_or_else(|| note.stem.clone())) } }
-        (properties(sheet, &note))
-        (sanitise(&renderer.part(sheet, &note, body, &path)))
-    }
+    sanitise(&renderer.part(sheet, note, note.body_start..note.text.len(), &[(&*sheet.path, None)]))
 }
 
 /// What a reader would see of a passage, on one line.

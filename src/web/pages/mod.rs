@@ -3,6 +3,8 @@
 pub mod account;
 pub mod activity;
 pub mod admin;
+pub mod calls;
+pub mod chat;
 mod diff;
 pub mod documents;
 pub mod editor;
@@ -83,6 +85,7 @@ fn navigation(visit: &Visit) -> Markup {
         @if let Some((_, account)) = &visit.who {
             nav aria-label="Main" {
                 @if account.may(Right::Read) { (tab("", "Activity")) (tab("documents", "Documents")) (tab("knowledge", "Knowledge")) }
+                @if account.may(Right::Chat) { (tab("chat", "Chat")) }
                 @if account.may(Right::Admin) { (tab("admin", "Admin")) }
             }
             span.me { (tab("account", &account.name)) }
