@@ -72,13 +72,16 @@ def use(rootnote: Rootnote) -> dict[str, bool]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("gguf", type=Path, help="a small instruction model")
+    parser.add_argument("--template", type=Path, help="such as tools.jinja, if the model's own has no tools")
     parser.add_argument("--server", default="llama-server")
     parser.add_argument("--binary", type=Path, default=harness.RELEASE_BINARY)
     arguments = parser.parse_args()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = ["--jinja", "--port", str(port), "--ctx-size", str(CONTEXT), "--parallel", "1", "--temp", "0.2"]
-    command = [arguments.server, "--model", str(arguments.gguf), *options]
+    options += ["--chat-template-file", str(arguments.template)] if arguments.template else []
+    # A small model can go on until its context is full.
+    command = [arguments.server, "--model", str(arguments.gguf), "--predict", "300", *options]
     quiet = subprocess.DEVNULL
     with tempfile.TemporaryDirectory() as scratch, subprocess.Popen(command, stdout=quiet, stderr=quiet) as server:
         example, url = harness.PROJECT / "examples" / "vault", f"http://127.0.0.1:{port}"

@@ -28,6 +28,7 @@ mod mcp;
 mod memory;
 mod note;
 mod ops;
+mod records;
 mod search;
 mod setup;
 mod sync;

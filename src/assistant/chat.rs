@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::conversation::{Conversation, Turn, Verdict};
 use super::prompt::Frame;
 use super::store::Open;
+use super::tools::Offer;
 use super::{barred, compaction, prompt, room, run_as, tools, transcript};
 use crate::error::{Error, ErrorKind, Result};
 use crate::llm::record::{Occasion, Purpose};
@@ -15,6 +16,7 @@ use crate::ops::recall::Recall;
 use crate::ops::writes::held::{Held, HoldWrite};
 use crate::ops::writes::review::{Review, Shown};
 use crate::ops::{Caller, Door, Entry, Patience, Request};
+use crate::records::Schemas;
 use crate::vault::layout::is_within;
 
 /// In a row, with no word from the person.
@@ -27,7 +29,7 @@ pub struct Chat<'a> {
     /// Its caller is the person.
     door: &'a Door<'a>,
     model: Model,
-    may_write: bool,
+    offer: Offer,
 }
 
 pub enum Event<'a> {
@@ -41,7 +43,11 @@ type Listener<'a> = &'a mut dyn FnMut(Event<'_>) -> bool;
 
 impl<'a> Chat<'a> {
     pub fn new(door: &'a Door<'a>, may_write: bool) -> Result<Self> {
-        Ok(Self { door, model: Model::open(door.vault)?, may_write })
+        Ok(Self {
+            door,
+            model: Model::open(door.vault)?,
+            offer: Offer { may_write, has_records: Schemas::exist_in(door.vault) },
+        })
     }
 
     /// A write that was answered in `review` gets its outcome first.
@@ -68,7 +74,7 @@ impl<'a> Chat<'a> {
     /// The write that the person has yet to answer.
     pub fn waiting(&self, conversation: &Conversation) -> Result<Option<Shown>> {
         let Some(call) = conversation.open_call().filter(|_| conversation.is_held) else { return Ok(None) };
-        let (entry, arguments) = tools::decode(call, true)?;
+        let (entry, arguments) = tools::decode(call, Offer::ALL)?;
         Ok(if let Held::Waiting(shown) = self.hold(conversation, entry, arguments)? { Some(shown) } else { None })
     }
 
@@ -93,7 +99,7 @@ impl<'a> Chat<'a> {
         self.ensure_nothing_barred(open)?;
         self.search(open)?;
         let rules = run_as(self.door, self.models_caller(open), &Inject { only_rules: true, ..Inject::default() })?;
-        let frame = Frame::new(self.may_write, &rules.text);
+        let frame = Frame::new(self.offer, &rules.text);
         let (mut replies, mut malformed, mut room) = (0, 0, room(&self.model));
         while open.answer().is_none() {
             if let Some(call) = open.open_call().cloned() {
@@ -211,7 +217,7 @@ impl<'a> Chat<'a> {
         listener: Listener<'_>,
     ) -> Result<Result<(Verdict, Value), Shown>> {
         let step = tools::describe(call);
-        let outcome = match tools::decode(call, self.may_write || open.is_held) {
+        let outcome = match tools::decode(call, if open.is_held { Offer::ALL } else { self.offer }) {
             Err(error) => Ok((Verdict::Malformed, error.to_json())),
             Ok((entry, arguments)) if entry.writes() => match self.hold(open, entry, arguments) {
                 Ok(Held::Waiting(shown)) => {

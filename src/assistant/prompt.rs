@@ -23,10 +23,10 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(may_write: bool, rules: &str) -> Self {
-        let (writing, today) = (if may_write { HOW_TO_WRITE } else { "" }, crate::system::today());
+    pub fn new(offer: tools::Offer, rules: &str) -> Self {
+        let (writing, today) = (if offer.may_write { HOW_TO_WRITE } else { "" }, crate::system::today());
         let instructions = format!("{HOW_TO_ANSWER}{writing} Today is {today}.\n\n{rules}").trim_end().to_owned();
-        Self { instructions, tools: tools::declarations(may_write) }
+        Self { instructions, tools: tools::declarations(offer) }
     }
 }
 

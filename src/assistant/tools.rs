@@ -13,23 +13,38 @@ use crate::ops::{Capability, Entry, Operation, TABLE};
 /// The gate makes the dry runs, so the model has no say in them.
 const DRY_RUN: &str = "dry_run";
 
-/// Checkouts lie outside the vault, and the queue is where the model's own writes wait.
-fn is_offered(entry: &Entry, may_write: bool) -> bool {
-    ![Code::NAME, Review::NAME].contains(&entry.name)
-        && (entry.capability == Capability::Read || (may_write && entry.writes()))
+#[derive(Debug, Clone, Copy)]
+pub struct Offer {
+    pub may_write: bool,
+    pub has_records: bool,
 }
 
-pub fn declarations(may_write: bool) -> Vec<Value> {
+impl Offer {
+    /// For a call that was taken when it was made.
+    pub const ALL: Self = Self { may_write: true, has_records: true };
+
+    /// Checkouts lie outside the vault, and the queue is where the model's own writes wait.
+    fn has(self, entry: &Entry) -> bool {
+        let is_in_group = match entry.capability {
+            Capability::Read | Capability::Add | Capability::Write => ![Code::NAME, Review::NAME].contains(&entry.name),
+            Capability::ReadRecords | Capability::WriteRecords => self.has_records,
+            Capability::Research | Capability::Sync | Capability::Operate => false,
+        };
+        is_in_group && (self.may_write || !entry.writes())
+    }
+}
+
+pub fn declarations(offer: Offer) -> Vec<Value> {
     let declare = |entry: &Entry| {
         let mut parameters = entry.schema.clone();
         parameters["properties"].as_object_mut().map(|it| it.shift_remove(DRY_RUN));
         json!({"type": "function", "function": {"name": entry.name, "description": entry.description, "parameters": parameters}})
     };
-    TABLE.iter().filter(|it| is_offered(it, may_write)).map(declare).collect()
+    TABLE.iter().filter(|it| offer.has(it)).map(declare).collect()
 }
 
-pub fn decode(call: &ToolCall, may_write: bool) -> Result<(&'static Entry, Map<String, Value>)> {
-    let entry = Entry::find(&call.name, |it| is_offered(it, may_write))?;
+pub fn decode(call: &ToolCall, offer: Offer) -> Result<(&'static Entry, Map<String, Value>)> {
+    let entry = Entry::find(&call.name, |it| offer.has(it))?;
     let mut arguments = arguments(call).map_err(|cause| {
         Error::refused(
             format!("the arguments of {} are not a JSON object: {cause}", entry.name),

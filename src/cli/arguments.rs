@@ -10,6 +10,9 @@ use super::code::CodeCommand;
 use super::eval::Eval;
 use super::memory::MemoryCommand;
 use super::model::ModelCommand;
+use super::queries::{ExtensionCommand, SqlArguments, ViewCommand};
+use super::records::{ExportArguments, RecordCommand};
+use super::schemas::SchemaCommand;
 use super::user::UserCommand;
 use super::write_arguments::WriteCommand;
 use crate::memory::Tier;
@@ -122,6 +125,22 @@ pub enum Command {
     Memory(MemoryCommand),
     /// Talk to the built-in assistant, which asks before it writes
     Chat(ChatArguments),
+    /// Give a type of note its fields and rules
+    #[command(subcommand)]
+    Schema(SchemaCommand),
+    /// Create, list and change typed notes
+    #[command(subcommand)]
+    Record(RecordCommand),
+    /// Query the notes, their fields, links and changes in read-only SQL
+    Sql(SqlArguments),
+    /// Approve and run the saved queries
+    #[command(subcommand)]
+    View(ViewCommand),
+    /// Approve the scripts that guard writes and react to them
+    #[command(subcommand)]
+    Extension(ExtensionCommand),
+    /// Write the vault out as JSON Lines, CSV or Markdown
+    Export(ExportArguments),
     /// Find your way in the code of the checkouts that you name
     #[command(subcommand)]
     Code(CodeCommand),
@@ -358,6 +377,7 @@ impl From<UnitName> for Unit {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum ToolGroup {
+    Records,
     Sync,
     Research,
 }

@@ -12,11 +12,15 @@ mod judging;
 mod memory;
 mod model;
 mod progress;
+mod queries;
+mod records;
 #[cfg(test)]
 mod reference;
 mod render;
+mod schemas;
 mod session;
 mod sync;
+mod table;
 mod terminal;
 mod user;
 mod write_arguments;
@@ -169,9 +173,16 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         Command::Write(command) => writes::run(&session()?, command),
         Command::Memory(command) => memory::run(&session()?, command, json),
         Command::Chat(arguments) => chat::run(&session()?, arguments, json),
+        Command::Schema(command) => schemas::run(&session()?, command, json),
+        Command::Record(command) => records::run(&session()?, command, json),
+        Command::Sql(arguments) => queries::sql(&session()?, arguments, json),
+        Command::View(command) => queries::view(&session()?, command, json),
+        Command::Extension(command) => return queries::extension(&session()?, command, json),
+        Command::Export(arguments) => records::export(&session()?, arguments, json),
         Command::Code(command) => code::run(&session()?, command, json),
         Command::Mcp { read_only, tools } => {
             let capability = |group| match group {
+                ToolGroup::Records => Capability::ReadRecords,
                 ToolGroup::Sync => Capability::Sync,
                 ToolGroup::Research => Capability::Research,
             };

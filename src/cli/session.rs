@@ -40,6 +40,11 @@ impl Session {
         Self { client: Arc::new(Client::new(vault.clone(), Lifetime::Brief)), ..Self::new(vault, false, false) }
     }
 
+    /// JSON comes in a tool's pages, and anything else whole.
+    pub fn in_json(self, json: bool) -> Self {
+        Self { json, ..self }
+    }
+
     pub fn for_tools(self) -> Self {
         Self { calls_tools: true, ..self }
     }

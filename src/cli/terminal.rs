@@ -55,6 +55,11 @@ impl Text {
         self
     }
 
+    /// Text for another program, which only a terminal is kept from obeying.
+    pub fn data(&mut self, content: &str) {
+        if io::stdout().is_terminal() { self.note(content) } else { self.text.push_str(content) }
+    }
+
     /// A note's own text. A pipe may end in a terminal too, so it differs only in keeping CRLF and a missing last line end.
     pub fn note(&mut self, content: &str) {
         let is_terminal = io::stdout().is_terminal();

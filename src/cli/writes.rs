@@ -108,18 +108,12 @@ pub fn run(session: &Session, command: WriteCommand) -> Result<()> {
     }
 }
 
-fn assignments(given: &[String]) -> Result<Map<String, Value>> {
+pub fn assignments(given: &[String]) -> Result<Map<String, Value>> {
     let assignment = |text: &String| {
         let (key, value) = text
             .split_once('=')
             .ok_or_else(|| Error::refused(format!("\"{text}\" has no value"), "Write it as KEY=VALUE"))?;
-        // `[[2031]]` is a link, and `1.10` is not the number 1.1.
-        let is_faithful =
-            |json: &Value| !value.starts_with("[[") && (!json.is_number() || json.to_string().as_str() == value);
-        Ok((
-            key.trim().to_owned(),
-            serde_json::from_str(value).ok().filter(is_faithful).unwrap_or_else(|| value.into()),
-        ))
+        Ok((key.trim().to_owned(), crate::records::as_typed(value)))
     };
     given.iter().map(assignment).collect()
 }

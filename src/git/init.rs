@@ -94,7 +94,9 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
         own_files.push(settings::VAULT_FILE.to_owned());
     }
 
-    let not_committed = commit(root, &[own_files.clone(), content.clone()].concat()).err().map(|error| error.message);
+    let not_committed = commit(root, &[own_files.clone(), content.clone()].concat(), "Set up rootnote")
+        .err()
+        .map(|error| error.message);
     let notes = content.iter().filter(|path| names::is_note(path)).count();
     Ok(Initialised {
         default_vault: MachineSettings::record_vault(vault.places(), root)?,
@@ -106,6 +108,17 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
         mind,
         not_committed,
     })
+}
+
+/// Creates a file below rootnote's own folder, and commits it. Says why, if it is only written.
+pub fn add_own_file(root: &Path, path: &str, text: &str, subject: &str) -> Result<Option<String>> {
+    let file = root.join(path);
+    if names::ancestors(path).any(|it| root.join(it).is_symlink()) {
+        return Err(crate::Error::refused(format!("{path} would lie behind a symbolic link"), "Write it by hand"));
+    }
+    fs::create_dir_all(root.join(names::folder(path))).cannot("create the folder of", &file)?;
+    File::create_new(&file).and_then(|mut it| it.write_all(text.as_bytes())).cannot("write", &file)?;
+    Ok(commit(root, &[path.to_owned()], subject).err().map(|it| it.message))
 }
 
 /// Creates the rings' folders and the mind's repository, and gives that one's folder.
@@ -192,7 +205,7 @@ fn ignore(root: &Path, patterns: impl Iterator<Item = String>) -> Result<()> {
 }
 
 /// Commits exactly `paths`. Whatever else is staged stays staged.
-fn commit(root: &Path, paths: &[String]) -> Result<()> {
+fn commit(root: &Path, paths: &[String], subject: &str) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
@@ -202,7 +215,7 @@ fn commit(root: &Path, paths: &[String]) -> Result<()> {
         .setting("core.safecrlf", "false")
         .attended(super::Attendance::Watched)
         .run((paths.join("\0") + "\0").as_bytes())?;
-    let mut arguments = vec!["commit", "--quiet", "--message", "Set up rootnote"];
+    let mut arguments = vec!["commit", "--quiet", "--message", subject];
     // Naming each path costs Git quadratic time, and is needless when nothing else is staged.
     if repository.index().ok().is_none_or(|index| index.len() > paths.len()) {
         arguments.extend(["--only", "--"].into_iter().chain(paths.iter().map(String::as_str)));

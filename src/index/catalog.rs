@@ -258,6 +258,13 @@ impl CatalogView<'_> {
         Ok(files)
     }
 
+    /// The path and version of each file, without the cost of its whole record.
+    pub fn versions(&self) -> Result<impl Iterator<Item = Result<(&str, Version)>>> {
+        let starts = self.tables.files.remap_data_type::<Postcard<(&str, FileKind, Stamp, bool, Version)>>();
+        let all = starts.iter(&self.txn)?.map(|entry| Ok(entry.map(|(_, it)| (it.0, it.4))?));
+        Ok(all.filter(|entry| entry.as_ref().map_or(true, |it| self.scope.contains(it.0))))
+    }
+
     pub fn notes(&self) -> Result<Vec<(FileId, NoteRecord)>> {
         let mut notes: Vec<(FileId, NoteRecord)> = self.tables.notes.iter(&self.txn)?.collect::<heed::Result<_>>()?;
         notes.retain(|it| self.shows(it.0));

@@ -18,6 +18,7 @@ pub struct Guest {
     pub client: String,
     pub may_write: bool,
     pub notes_url: String,
+    pub has_records: bool,
 }
 
 impl Guest {
@@ -40,7 +41,9 @@ pub fn asks_to_write(body: &[u8]) -> bool {
 }
 
 pub async fn answer_over_http(backend: &Arc<Backend>, guest: Guest, request: Request<Body>) -> Response<Body> {
-    let server = Server::new(backend, !guest.may_write, vec![Capability::Research], Some(Arc::new(guest)));
+    let groups =
+        [Capability::Research].into_iter().chain(guest.has_records.then_some(Capability::ReadRecords)).collect();
+    let server = Server::new(backend, !guest.may_write, groups, Some(Arc::new(guest)));
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)

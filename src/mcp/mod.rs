@@ -145,6 +145,9 @@ impl Server {
             Capability::Read => self.guest.is_none() || entry.name != Code::NAME,
             Capability::Research => self.groups.contains(&Capability::Research),
             Capability::Add | Capability::Write => !self.is_read_only,
+            Capability::ReadRecords | Capability::WriteRecords => {
+                self.groups.contains(&Capability::ReadRecords) && !(self.is_read_only && entry.writes())
+            }
             Capability::Sync => self.groups.contains(&Capability::Sync) && !(self.is_read_only && entry.runs_in_caller),
             Capability::Operate => false,
         }
@@ -285,8 +288,7 @@ impl ServerHandler for Server {
 }
 
 fn tool(entry: &Entry) -> Tool {
-    let only_reads = matches!(entry.capability, Capability::Read | Capability::Research)
-        || (entry.capability == Capability::Sync && !entry.runs_in_caller);
+    let only_reads = entry.reads() || (entry.capability == Capability::Sync && !entry.runs_in_caller);
     let annotations = ToolAnnotations::new().read_only(only_reads).open_world(entry.runs_in_caller);
     let annotations = if entry.capability == Capability::Add { annotations.destructive(false) } else { annotations };
     Tool::new(entry.name, entry.description, Arc::new((*entry.schema).clone())).with_annotations(annotations)

@@ -57,6 +57,11 @@ impl Fields {
 
     /// Every value as text under its key; a nested key is joined to its parent's by a dot.
     pub fn flattened(&self) -> Vec<(String, String)> {
+        self.leaves().into_iter().filter_map(|(key, value)| Some((key, scalars(value).pop()?))).collect()
+    }
+
+    /// The same, with each value as it is.
+    pub fn leaves(&self) -> Vec<(String, &Value)> {
         let mut flat = Vec::new();
         let mut pending: Vec<_> = self.0.iter().rev().map(|(key, value)| (key.clone(), value)).collect();
         while let Some((key, value)) = pending.pop() {
@@ -65,7 +70,7 @@ impl Fields {
                     pending.extend(map.iter().rev().map(|(inner, it)| (format!("{key}.{inner}"), it)));
                 }
                 Value::Array(items) => pending.extend(items.iter().rev().map(|it| (key.clone(), it))),
-                _ => flat.extend(scalars(value).pop().map(|text| (key, text))),
+                _ => flat.push((key, value)),
             }
         }
         flat

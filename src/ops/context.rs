@@ -1,6 +1,6 @@
 //! What an operation gets from the engine: a current snapshot and the model, each within the caller's patience.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -23,6 +23,8 @@ pub struct Context<'a> {
     /// The id for the change that this request makes.
     pub(super) change: &'a str,
     pub(super) is_retry: bool,
+    /// Set once its change has queued any.
+    pub(super) has_reactions: Cell<bool>,
     /// The ways in which the answer falls short, each a sentence.
     shortfalls: RefCell<Vec<String>>,
     settings: OnceCell<Result<Settings>>,
@@ -57,7 +59,15 @@ impl Patience {
 
 impl<'a> Context<'a> {
     pub(super) fn new(engine: &'a Engine, caller: &'a Caller, change: &'a str, is_retry: bool) -> Self {
-        Self { engine, caller, change, is_retry, shortfalls: RefCell::default(), settings: OnceCell::new() }
+        Self {
+            engine,
+            caller,
+            change,
+            is_retry,
+            has_reactions: Cell::new(false),
+            shortfalls: RefCell::default(),
+            settings: OnceCell::new(),
+        }
     }
 
     /// The index with every finished save in it, or else with a word on why not.

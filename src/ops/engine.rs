@@ -10,13 +10,16 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::context::Context;
+use super::records::hooks::RunPending;
 use super::upkeep::Upkeep;
-use super::{AfterUse, Entry, Patience, Request};
+use super::{AfterUse, Caller, Entry, Identity, Operation, Patience, Request};
 use crate::code::Checkouts;
 use crate::embed::{ModelFiles, Reranker, Role, Unavailable, shelf};
 use crate::error::{Error, ErrorKind, Result};
 use crate::index::{Backlog, Index, Progress, Space, Spaces};
 use crate::memory::Memory;
+use crate::records::Records;
+use crate::records::extensions::queue::Stage;
 use crate::system;
 use crate::vault::{Vault, VaultLock, identity_of};
 use crate::write::Writer;
@@ -32,6 +35,7 @@ pub struct Engine {
     pub(super) vault: Vault,
     pub(super) writer: Writer,
     pub(super) memory: Memory,
+    pub(super) records: Records,
     /// By repository, why its last snapshot or automatic commit failed.
     chore_failures: Mutex<BTreeMap<String, Error>>,
     /// The one that was last used.
@@ -92,6 +96,7 @@ impl Engine {
             vault: vault.clone(),
             writer: Writer::new(vault),
             memory: Memory::new(vault, lock.is_some()),
+            records: Records::new(vault),
             chore_failures: Mutex::default(),
             reranker: Mutex::default(),
             upkeep: OnceLock::new(),
@@ -111,6 +116,9 @@ impl Engine {
             upkeep.spawn(Arc::downgrade(self));
             upkeep
         });
+        if !self.records.reactions.tickets(&[Stage::Planned, Stage::Due], None).is_empty() {
+            self.react_later(Caller::new(self.vault.places()));
+        }
     }
 
     /// For an engine that [stays](Self::keep_current).
@@ -123,9 +131,10 @@ impl Engine {
         let Request { operation, arguments, caller, change, is_retry } = request;
         let entry = Entry::find(&operation, |_| true)?;
         let started = Instant::now();
+        let context = Context::new(self, &caller, &change, is_retry);
         let outcome = system::contain_panic(|| {
             assert!(!system::fault(entry.name), "a test asked for this panic");
-            (entry.run)(entry, &Context::new(self, &caller, &change, is_retry), arguments)
+            (entry.run)(entry, &context, arguments)
         });
         let event = outcome.as_ref().map_or_else(|error| error.kind.event(), |_| entry.capability.event());
         let (actor, session) = (caller.identity.actor(), caller.identity.session.as_str());
@@ -143,6 +152,11 @@ impl Engine {
             tracing::debug!(cause = %error);
             self.note_failure(error);
         }
+        // What an extension sets off is run by whatever is running that.
+        if context.has_reactions.get() && caller.chain == 0 {
+            self.react_later(caller.clone());
+        }
+        drop(context);
         if let Some(upkeep) = self.upkeep.get() {
             let spaces = self.spaces.all();
             let is_unloaded = |space: &Arc<Space>| space.loaded().is_none() && space.load_failure().is_none();
@@ -160,6 +174,13 @@ impl Engine {
             Some(upkeep) => upkeep.run_errand(request),
             None => drop(self.call(request)),
         }
+    }
+
+    /// Reactions are for the whole vault, whoever has set them off.
+    fn react_later(&self, caller: Caller) {
+        let identity = Identity { mind: caller.identity.mind.clone(), ..Identity::default() };
+        let caller = Caller { identity, withheld: Vec::new(), leaves_no_trace: true, ..caller };
+        self.call_later(Request::new(RunPending::NAME, Value::Null, caller));
     }
 
     /// How far the long work that is running has come.

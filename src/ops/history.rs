@@ -220,7 +220,7 @@ fn one_in_full(
 }
 
 /// The entry without the notes that were or are now out of scope, and whether it was wholly inside.
-fn in_scope<'a>(repo: &Repo, ledger: &'a Ledger, at: usize, scope: &Scope) -> (Cow<'a, Entry>, bool) {
+pub(super) fn in_scope<'a>(repo: &Repo, ledger: &'a Ledger, at: usize, scope: &Scope) -> (Cow<'a, Entry>, bool) {
     let entry = &ledger.entries[at];
     if !scope.is_restricted() {
         return (Cow::Borrowed(entry), true);
@@ -239,7 +239,7 @@ fn in_scope<'a>(repo: &Repo, ledger: &'a Ledger, at: usize, scope: &Scope) -> (C
 }
 
 /// `None` if the entry touches nothing that the vault shows. `first` is listed first if the entry touches it.
-fn describe(
+pub(super) fn describe(
     repo: &Repo,
     (entry, is_whole): &(Cow<'_, Entry>, bool),
     scanner: &mut Scanner,
@@ -271,7 +271,7 @@ fn describe(
     }))
 }
 
-fn visible(repo: &Repo, touch: &Touch, scanner: &mut Scanner) -> Option<String> {
+pub(super) fn visible(repo: &Repo, touch: &Touch, scanner: &mut Scanner) -> Option<String> {
     repo.place.in_vault(&touch.path).filter(|path| is_shown(scanner, path))
 }
 

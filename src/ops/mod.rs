@@ -23,6 +23,7 @@ pub mod problems;
 pub mod pulse;
 pub mod read;
 pub mod recall;
+pub mod records;
 pub mod relations;
 mod request;
 pub mod research;
@@ -104,6 +105,9 @@ pub enum Capability {
     /// Writing that only adds.
     Add,
     Write,
+    /// The two of the group `records`, whose tools are offered on request, or where the vault has a schema.
+    ReadRecords,
+    WriteRecords,
     /// Using the network, with the person's credentials. It is a tool only on request.
     Sync,
     /// Work for the person, at the terminal or in a browser. It is not offered as a tool.
@@ -114,8 +118,8 @@ impl Capability {
     /// The name of its event in the log.
     fn event(self) -> &'static str {
         match self {
-            Self::Read | Self::Research => "retrieval",
-            Self::Add | Self::Write => "mutation",
+            Self::Read | Self::Research | Self::ReadRecords => "retrieval",
+            Self::Add | Self::Write | Self::WriteRecords => "mutation",
             Self::Sync | Self::Operate => "operation",
         }
     }
@@ -135,7 +139,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 45] = [
+pub static TABLE: [Entry; 57] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -156,6 +160,14 @@ pub static TABLE: [Entry; 45] = [
     Entry::of::<writes::relate::Relate>(),
     Entry::of::<writes::review::Review>(),
     Entry::of::<code::Code>(),
+    Entry::of::<records::list::ListTypes>(),
+    Entry::of::<records::list::ListRecords>(),
+    Entry::of::<records::read::ReadRecord>(),
+    Entry::of::<records::read::RecordHistory>(),
+    Entry::of::<records::sql::Sql>(),
+    Entry::of::<records::sql::RunView>(),
+    Entry::of::<records::write::CreateRecord>(),
+    Entry::of::<records::write::UpdateRecord>(),
     Entry::of::<research::Search>(),
     Entry::of::<research::Fetch>(),
     Entry::of::<sync::Sync>(),
@@ -178,6 +190,10 @@ pub static TABLE: [Entry; 45] = [
     Entry::of::<writes::conversation::KeepConversation>(),
     Entry::of::<writes::judgements::AddCard>(),
     Entry::of::<writes::judgements::EndorseLink>(),
+    Entry::of::<records::approve::ListPrograms>(),
+    Entry::of::<records::approve::Approve>(),
+    Entry::of::<records::hooks::RunPending>(),
+    Entry::of::<records::export::Export>(),
     Entry::of::<problems::FindProblems>(),
     Entry::of::<index::BuildIndex>(),
     Entry::of::<index::Prepare>(),
@@ -215,8 +231,12 @@ impl Entry {
         self.schema.get("required").and_then(Value::as_array).is_some_and(|all| all.iter().any(|it| it == argument))
     }
 
+    pub fn reads(&self) -> bool {
+        matches!(self.capability, Capability::Read | Capability::Research | Capability::ReadRecords)
+    }
+
     pub fn writes(&self) -> bool {
-        matches!(self.capability, Capability::Add | Capability::Write)
+        matches!(self.capability, Capability::Add | Capability::Write | Capability::WriteRecords)
     }
 
     pub fn is_tool(&self) -> bool {

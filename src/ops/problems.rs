@@ -40,6 +40,9 @@ pub enum ProblemKind {
     ConflictMarkers,
     Skipped,
     FrontMatter,
+    /// A schema, a view or an extension.
+    Definition,
+    Record,
     AmbiguousLink,
     BrokenLink,
     MissingAttachment,
@@ -58,7 +61,8 @@ impl Operation for FindProblems {
     fn run(self, context: &Context<'_>) -> Result<Problems> {
         let snapshot = context.snapshot()?;
         let on_disk = LazyCell::new(|| OnDisk::of(snapshot.vault.root(), snapshot.catalog.app));
-        let (corrections, mut problems) = (snapshot.corrections()?, Vec::new());
+        let (corrections, mut problems) =
+            (snapshot.corrections()?, super::records::problems::find(context, &snapshot)?);
         for (id, file) in snapshot.catalog.files()? {
             let found = match file.kind {
                 FileKind::Note => in_note(&snapshot, id, &|target, style| on_disk.has(target, style, &file.path))?,

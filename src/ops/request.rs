@@ -60,6 +60,9 @@ pub struct Caller {
     /// The gist of the diff that a person has approved. A write that would do anything else is refused.
     #[serde(default)]
     pub(crate) approved: Option<String>,
+    /// For an extension, its place in a chain of reactions, from 1.
+    #[serde(default)]
+    pub(crate) chain: u8,
 }
 
 /// Who makes a request, and from where.
@@ -184,6 +187,7 @@ impl Caller {
             notes_url: None,
             withheld: Vec::new(),
             approved: None,
+            chain: 0,
         }
     }
 }

@@ -27,7 +27,8 @@ use crate::note::links::in_url;
 use crate::ops::LARGEST_REQUEST;
 
 const LARGEST_FORM: usize = 64 << 10;
-const MOST_FIELDS: usize = 200;
+/// A record's form has two for each of up to 600 fields.
+const MOST_FIELDS: usize = 1_300;
 const BODY_PATIENCE: Duration = Duration::from_secs(120);
 
 /// No inline script or style, and nothing from elsewhere.

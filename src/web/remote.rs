@@ -46,7 +46,9 @@ pub async fn answer(
         return too_little("This token may only read. Connect again with an account that may write, and allow it");
     }
     let notes_url = format!("{origin}/documents/");
-    let guest = Guest { identity: visit::identity(grant), client: grant.name.clone(), may_write, notes_url };
+    let has_records = crate::records::Schemas::exist_in(&site.vault);
+    let guest =
+        Guest { identity: visit::identity(grant), client: grant.name.clone(), may_write, notes_url, has_records };
     mcp::answer_over_http(&site.backend, guest, Request::from_parts(head, body.into())).await
 }
 

@@ -6,7 +6,8 @@ use axum::response::Response;
 use super::accounts::Right;
 use super::oauth;
 use super::pages::{
-    self, account, activity, admin, calls, chat, documents, editor, factors, graph, knowledge, search, sign_in,
+    self, account, activity, admin, calls, chat, documents, editor, factors, graph, knowledge, record_form, records,
+    search, sign_in,
 };
 use super::visit::Visit;
 use crate::error::Result;
@@ -83,6 +84,14 @@ pub static ROUTES: &[Route] = &[
     get("/knowledge", READ, knowledge::page),
     get("/knowledge/calls", READ, calls::page),
     get("/knowledge/calls/{id}", READ, calls::one),
+    get("/records", READ, records::overview),
+    get("/records/{name}", READ, records::table),
+    get("/new-record/{name}", WRITE, record_form::new_page),
+    post("/new-record/{name}", WRITE, record_form::create),
+    get("/record/{*path}", WRITE, record_form::page),
+    post("/record/{*path}", WRITE, record_form::save),
+    get("/views/{name}", READ, records::view),
+    post("/views/{name}", ADMIN, records::approve),
     get("/chat", CHAT, chat::overview),
     post("/chat", CHAT, chat::act),
     get("/chat/{id}", CHAT, chat::page),

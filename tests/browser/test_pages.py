@@ -174,5 +174,15 @@ def test_no_page_is_wider_than_a_phone(page, server):
     server.agent("append", note="Backups", text="x" * 300 + "\n\n```\n" + "long " * 60 + "\n```")
     page.set_viewport_size({"width": 360, "height": 740})
     notes = [f"/{part}/ops/Backups.md" for part in ("documents", "edit", "graph")]
-    for path in ["/", "/documents", "/search?q=backups", "/knowledge", "/account", "/account/factor", "/admin", *notes]:
+    for path in [
+        "/",
+        "/documents",
+        "/search?q=backups",
+        "/knowledge",
+        "/records",
+        "/account",
+        "/account/factor",
+        "/admin",
+        *notes,
+    ]:
         assert page.goto(path).ok and page.evaluate("document.documentElement.scrollWidth") <= 360, path

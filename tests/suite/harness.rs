@@ -69,11 +69,28 @@ impl Folder {
 
     /// A copy of `examples/vault`.
     pub fn example() -> Self {
+        Self::copy_of("examples/vault")
+    }
+
+    /// A committed copy of `examples/lab`.
+    pub fn lab() -> Self {
+        let folder = Self::copy_of("examples/lab");
+        folder.commit_all();
+        folder
+    }
+
+    fn copy_of(example: &str) -> Self {
         let folder = Self::with(&[]);
-        contents(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/vault"))
+        contents(&Path::new(env!("CARGO_MANIFEST_DIR")).join(example))
             .iter()
             .for_each(|(path, bytes)| folder.write(path, bytes));
         folder
+    }
+
+    /// The rows of a query, each as its cells with spaces between.
+    #[track_caller]
+    pub fn rows(&self, query: &str) -> Vec<String> {
+        cells(&self.json(&["sql", query]))
     }
 
     pub fn set(mut self, name: &'static str, value: impl AsRef<Path>) -> Self {
@@ -359,4 +376,11 @@ pub fn fill(folder: &Folder, notes: usize) {
             .collect();
         folder.write(&format!("ledgers/{number}.md"), sections);
     }
+}
+
+#[track_caller]
+pub fn cells(result: &Value) -> Vec<String> {
+    let cell = |it: &Value| it.as_str().map_or(it.to_string(), Into::into);
+    let row = |it: &Value| it.as_object().unwrap().values().map(cell).collect::<Vec<_>>().join(" ");
+    result["rows"].as_array().unwrap_or_else(|| panic!("{result}")).iter().map(row).collect()
 }

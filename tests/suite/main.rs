@@ -11,6 +11,8 @@ mod code;
 mod daemon;
 #[cfg(unix)]
 mod durability;
+mod export;
+mod extensions;
 mod files;
 #[cfg(unix)]
 mod freshness;
@@ -28,6 +30,7 @@ mod oauth;
 mod other_models;
 mod ranking;
 mod reading;
+mod records;
 mod relations;
 mod renaming;
 #[cfg(unix)]
@@ -41,6 +44,7 @@ mod serve;
 #[cfg(unix)]
 mod setup;
 mod site;
+mod sql;
 mod symlinks;
 #[cfg(unix)]
 mod sync;

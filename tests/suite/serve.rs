@@ -51,7 +51,7 @@ fn every_route_turns_away_strangers_and_lets_readers_change_nothing() {
     let mut admitted = [Vec::new(), Vec::new()];
     // Signing out comes last.
     for &(method, route) in routes.iter().filter(|it| it.1 != "/sign-out").chain([&("POST", "/sign-out")]) {
-        let path = route.replace("{*path}", "a.md").replace("{id}", &change) + "?q=marmalade";
+        let path = route.replace("{*path}", "a.md").replace("{id}", &change).replace("{name}", "a") + "?q=marmalade";
         for (browser, admitted) in [&stranger, &reader].into_iter().zip(&mut admitted) {
             let reply = if method == "GET" { browser.clone().get(&path) } else { browser.clone().post(&path, &fields) };
             assert!(
@@ -101,6 +101,9 @@ fn every_route_turns_away_strangers_and_lets_readers_change_nothing() {
     GET /knowledge
     GET /knowledge/calls
     GET /knowledge/calls/{id}
+    GET /records
+    GET /records/{name}
+    GET /views/{name}
     POST /sign-out
     ");
     assert_eq!((site.folder.git(&["rev-parse", "HEAD"]), site.folder.status()), (head, String::new()));

@@ -32,8 +32,13 @@ impl Facet<'_> {
 
 /// A field's value as it is compared. A link stands for the name of the note that it leads to.
 pub fn field_value(value: &str) -> String {
-    let link = value.strip_prefix("[[").and_then(|it| it.strip_suffix("]]")).filter(|it| !it.contains("[["));
-    comparable(link.map_or(value, |link| names::stem(links::split_subpath(link.split('|').next().unwrap_or(link)).0)))
+    comparable(linked_name(value).unwrap_or(value))
+}
+
+/// The name of the note, if the whole value is a link.
+pub fn linked_name(value: &str) -> Option<&str> {
+    let link = value.strip_prefix("[[")?.strip_suffix("]]").filter(|it| !it.contains("[["))?;
+    Some(names::stem(links::split_subpath(link.split('|').next().unwrap_or(link)).0))
 }
 
 pub(super) fn terms_of(path: &str, version: Version, note: &Note<'_>) -> Vec<String> {

@@ -20,6 +20,7 @@ pub mod text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::records::hooks::Hooks;
 use super::{Context, Operation};
 use crate::error::{Error, Result};
 use crate::git::message::{Message, one_line};
@@ -27,6 +28,8 @@ use crate::index::Snapshot;
 use crate::memory::duplicates::Similar;
 use crate::memory::{Proposal, Remedy, rules};
 use crate::note::{Note, Version, diff, names};
+use crate::records::Schemas;
+use crate::records::extensions::queue::Stage;
 use crate::vault::assistant::is_chat;
 use crate::vault::layout::{self, LayoutName};
 use crate::write::{Change, FileEdit, Turn};
@@ -160,8 +163,10 @@ fn write(
         // These two only bring back or move what a note already said, and a conversation is kept whatever it says.
         if ![revert::Revert::NAME, rename::RenameNote::NAME].contains(&op) && !paths().all(is_chat) {
             let knowledge = context.knowledge(&snapshot)?;
-            for file in &change.files {
-                result.warning = result.warning.or(rules::check(&knowledge, file)?);
+            let schemas = Schemas::load(snapshot.vault);
+            for file in &mut change.files {
+                let of_schema = schemas.enforce(&snapshot, file)?;
+                result.warning = result.warning.or(rules::check(&knowledge, file)?).or(of_schema);
             }
             let text = change.files.iter().find(|it| it.path == change.path).and_then(|it| it.after.as_deref());
             if let Some(text) =
@@ -174,6 +179,10 @@ fn write(
             }
         }
         let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
+        // Nothing may stand in the way of an undo, or do again what it has undone.
+        let mut hooks = Hooks::concerning(context, &snapshot, (op != revert::Revert::NAME).then_some(op), &change)?;
+        hooks.ask()?;
+        result.warning = [result.warning, hooks.warning.take()].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
         let text = change.files.iter().find(|file| file.path == change.path).and_then(|file| file.after.clone());
         result.path.clone_from(&change.path);
         result.session.clone_from(&context.caller.identity.session);
@@ -204,7 +213,14 @@ fn write(
         let receipt = super::to_json(&result);
         let arrivals = change.files.iter().filter(|it| it.from.is_some() || it.before.is_none());
         let arrivals: Vec<_> = arrivals.map(|it| (it.from.clone(), it.path.clone())).collect();
-        let Some(landed) = turn.apply(context.change, change, parts, receipt)? else { continue };
+        let reactions = hooks.plan_reactions()?;
+        let Some(landed) = turn.apply(context.change, change, parts, receipt)? else {
+            reactions.into_iter().try_for_each(|it| it.close())?;
+            continue;
+        };
+        context.has_reactions.set(!reactions.is_empty());
+        // One that stays planned is found by its change's receipt.
+        reactions.into_iter().for_each(|it| drop(it.move_to(Stage::Due)));
         context.note_in_session(&result.path, true);
         for (from, path) in arrivals {
             match from {

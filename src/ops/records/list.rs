@@ -1,0 +1,205 @@
+//! `list_types` and `list_records`.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::approve::{self, Described};
+use super::tables::Tables;
+use crate::error::{Error, Result};
+use crate::note::names;
+use crate::ops::recall::FilterArguments;
+use crate::ops::{Capability, Context, Operation, page};
+use crate::records::sql::quoted;
+use crate::records::sql::tables::{Typed, table_name};
+use crate::records::{Flaw, Record, Schema, Schemas, type_key, types};
+use crate::search::Archived;
+
+const DEFAULT_LIMIT: usize = 50;
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ListTypes {
+    /// Only this one.
+    #[serde(rename = "type")]
+    pub only: Option<String>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Types {
+    /// Those with a schema first.
+    pub types: Vec<Type>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub views: Vec<Described>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Type {
+    pub name: String,
+    pub table: String,
+    pub records: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<Schema>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Flaw>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ListRecords {
+    #[serde(rename = "type")]
+    pub record_type: String,
+    /// Conditions on fields, such as status=open or volume<5.
+    #[serde(default, rename = "where")]
+    pub conditions: Vec<String>,
+    /// A field; -field for descending.
+    pub sort: Option<String>,
+    /// true lists the archived ones instead.
+    pub archived: Option<bool>,
+    /// Default 50.
+    pub limit: Option<usize>,
+    pub cursor: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listing {
+    /// The fields that records of this type have.
+    pub columns: Vec<String>,
+    pub records: Vec<Listed>,
+    pub total: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub degraded: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub path: String,
+    pub title: String,
+    /// As the type's table has them, but a value of the wrong type as it is written.
+    pub fields: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub problems: Vec<String>,
+}
+
+impl Operation for ListTypes {
+    const NAME: &'static str = "list_types";
+    const DESCRIPTION: &'static str = "The types of records, each with its schema and SQL table, and the saved views.";
+    const CAPABILITY: Capability = Capability::ReadRecords;
+    type Output = Types;
+
+    fn run(self, context: &Context<'_>) -> Result<Types> {
+        let (snapshot, mut schemas) = (context.snapshot()?, Schemas::load(&context.engine.vault));
+        let mut counts: BTreeMap<_, _> = schemas.0.keys().map(|it| (it.clone(), 0)).chain(types(&snapshot)?).collect();
+        if let Some(only) = &self.only {
+            counts = [counts.remove_entry(&type_key(only)).ok_or_else(|| unknown(only, counts.keys()))?].into();
+        }
+        let of = |(key, records): (String, usize)| {
+            let (schema, error) = schemas.0.remove(&key).map_or((None, None), |it| (it.clone().ok(), it.err()));
+            Type {
+                table: table_name(&key),
+                name: schema.as_ref().map_or(key, |it| it.name.clone()),
+                records,
+                schema,
+                error,
+            }
+        };
+        let mut all: Vec<_> = counts.into_iter().map(of).collect();
+        all.sort_by_key(|it| it.schema.is_none() && it.error.is_none());
+        let (offset, total, mut budget) = (page::offset(self.cursor.as_deref())?, all.len(), context.budget());
+        let types = budget.fill(all.into_iter().skip(offset));
+        let views =
+            if self.only.is_none() && offset == 0 { approve::describe_views(context, false)? } else { Vec::new() };
+        Ok(Types { cursor: (offset + types.len() < total).then(|| (offset + types.len()).to_string()), types, views })
+    }
+}
+
+pub(super) fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Error {
+    let known = names::shorten(&known.map(String::as_str).collect::<Vec<_>>().join(", "), 1_000);
+    let next =
+        if known.is_empty() { "Add it with `rootnote schema add`".into() } else { format!("Use one of: {known}") };
+    Error::refused(format!("there is no type \"{}\"", names::shorten(name, 80)), next)
+}
+
+impl Operation for ListRecords {
+    const NAME: &'static str = "list_records";
+    const DESCRIPTION: &'static str = "The records of one type with their fields, filtered and sorted.";
+    const CAPABILITY: Capability = Capability::ReadRecords;
+    type Output = Listing;
+
+    fn run(self, context: &Context<'_>) -> Result<Listing> {
+        let offset = page::offset(self.cursor.as_deref())?;
+        let limit = page::limit(self.limit, if context.caller.is_paged { DEFAULT_LIMIT } else { usize::MAX })?;
+        let (snapshot, key, is_archived) =
+            (context.snapshot()?, type_key(&self.record_type), self.archived == Some(true));
+        let (tables, table) = (Tables::new(context, &snapshot, is_archived), quoted(&table_name(&key)));
+        let schemas = Schemas::load(snapshot.vault);
+        if !schemas.0.contains_key(&key)
+            && let known = types(&snapshot)?
+            && !known.contains_key(&key)
+        {
+            return Err(unknown(
+                &self.record_type,
+                schemas.0.keys().chain(known.keys().filter(|it| !schemas.0.contains_key(*it))),
+            ));
+        }
+        let columns = tables.read(&format!("SELECT * FROM {table} LIMIT 0"), &mut |_, _| Ok(false))?;
+        let mut paths = Vec::new();
+        let sql = format!("SELECT path FROM {table} WHERE archived = {is_archived} ORDER BY {}", self.order(&columns)?);
+        tables.read(&sql, &mut |_, mut row| {
+            paths.extend(row.pop().and_then(|it| it.as_str().map(str::to_owned)));
+            Ok(true)
+        })?;
+        if !self.conditions.is_empty() {
+            let filter = FilterArguments { conditions: self.conditions.clone(), ..FilterArguments::default() };
+            let passes =
+                context.passing(&filter, if is_archived { Archived::Only } else { Archived::Hidden }, &snapshot)?;
+            let ids = (0..).zip(passes).filter(|it| it.1);
+            let passing = ids.map(|it| snapshot.catalog.path(it.0)).collect::<Result<foldhash::HashSet<_>>>()?;
+            paths.retain(|it| passing.contains(it.as_str()));
+        }
+
+        let schema = schemas
+            .get(&key)
+            .unwrap_or_else(|it| (context.fall_short(format!("Its schema is broken: {}.", it.message)), None).1);
+        let typed = Typed { key, schema: schema.cloned(), fields: columns[2..columns.len() - 1].to_vec() };
+        let (mut records, mut budget) = (Vec::new(), context.budget());
+        for path in paths.iter().skip(offset).take(limit) {
+            let record = Record::read(snapshot.vault, snapshot.catalog.app, path)?;
+            let cells = typed.fields.iter().cloned().zip(typed.row(&snapshot, &record, true)?.into_iter().skip(2));
+            // Looking for rivals would make a long listing quadratic. `record show` and `doctor` find them.
+            let breaches = schema.map(|it| it.all_breaches(&snapshot, std::slice::from_ref(&record))).transpose()?;
+            let problems = breaches.into_iter().flatten().map(|it| it.1.message).collect();
+            let listed = Listed {
+                path: path.clone(),
+                title: record.title.clone(),
+                fields: cells.filter(|it| !it.1.is_null()).collect(),
+                problems,
+            };
+            if !budget.admit(&listed) {
+                break;
+            }
+            records.push(listed);
+        }
+        let cursor = Some(offset + records.len()).filter(|&it| it < paths.len()).map(|it| it.to_string());
+        Ok(Listing { columns: typed.fields, records, total: paths.len(), cursor, degraded: context.degraded() })
+    }
+}
+
+impl ListRecords {
+    fn order(&self, columns: &[String]) -> Result<String> {
+        let Some(sort) = self.sort.as_deref().map(str::trim).filter(|it| !it.is_empty()) else {
+            return Ok("path".into());
+        };
+        let (name, direction) = sort.strip_prefix('-').map_or((sort, "ASC"), |it| (it, "DESC"));
+        let column = columns.iter().find(|it| it.eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let next = format!("Sort by one of: {}", names::shorten(&columns.join(", "), 1_000));
+            Error::refused(format!("no {} has a field \"{}\"", self.record_type, names::shorten(name, 80)), next)
+        })?;
+        Ok(format!("{} {direction} NULLS LAST, path", quoted(column)))
+    }
+}
