@@ -15,7 +15,7 @@ import tempfile
 import time
 import urllib.parse
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -97,6 +97,18 @@ def compare(rootnote: Rootnote, token: str, queries: list[str], mode: str) -> tu
     return rate / max(direct), errors
 
 
+def signed_in(port: int) -> Callable[[str], str]:
+    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
+
+    def fetch(path: str, form: bytes | None = None) -> str:
+        return str(browser.open(f"http://127.0.0.1:{port}{path}", form).read().decode())
+
+    csrf = re.findall(r'name="csrf" value="(.*?)"', fetch("/sign-in"))[0]
+    form = urllib.parse.urlencode({"csrf": csrf, "name": "benchmark", "passphrase": PASSPHRASE})
+    assert "<h1>Activity" in fetch("/sign-in", form.encode())
+    return fetch
+
+
 def time_pages(rootnote: Rootnote, queries: list[str]) -> None:
     notes = [urllib.parse.quote(str(it.relative_to(rootnote.vault))) for it in harness.notes_in(rootnote.vault)]
     notes = notes[:: max(1, len(notes) // 40)]
@@ -109,15 +121,8 @@ def time_pages(rootnote: Rootnote, queries: list[str]) -> None:
         **{f"/{part}/PATH": [f"/{part}/{it}" for it in notes] for part in ("documents", "edit", "graph")},
         "/knowledge": 20 * ["/knowledge"],
     }
-    browser = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(), urllib.request.ProxyHandler({}))
     with serving(rootnote) as port:
-
-        def fetch(path: str, form: bytes | None = None) -> str:
-            return str(browser.open(f"http://127.0.0.1:{port}{path}", form).read().decode())
-
-        csrf = re.findall(r'name="csrf" value="(.*?)"', fetch("/sign-in"))[0]
-        form = urllib.parse.urlencode({"csrf": csrf, "name": "benchmark", "passphrase": PASSPHRASE})
-        assert "<h1>Activity" in fetch("/sign-in", form.encode())
+        fetch = signed_in(port)
         for name, paths in pages.items():
             row(f"`{name}`", spread(milliseconds(fetch, paths)))
 

@@ -7,6 +7,7 @@ mod code;
 mod doctor;
 mod eval;
 mod graph;
+mod help;
 mod hook;
 mod judging;
 mod memory;
@@ -55,7 +56,7 @@ pub fn run() -> ExitCode {
     let mut arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && names_hook() => return ExitCode::SUCCESS,
-        Err(error) => error.exit(),
+        Err(error) => help::command().try_get_matches().err().unwrap_or(error).exit(),
     };
     arguments.json |=
         matches!(arguments.command, Command::Call { .. } | Command::Graph { format: GraphFormat::Json, .. });

@@ -1,4 +1,4 @@
-//! Writes the reference pages from the grammar and the table of operations, and fails when they are stale.
+//! Writes the reference pages from the grammar, the tables of operations and routes, and the settings' types, and fails when they are stale.
 
 use std::fmt::Write;
 
@@ -6,6 +6,7 @@ use clap::CommandFactory;
 
 use super::arguments::Arguments;
 use crate::ops::TABLE;
+use crate::vault::settings::{MachineSettings, VaultSettings};
 use crate::web::routes::{Needs, ROUTES};
 
 const NOTICE: &str = "<!-- Generated. Run `UPDATE_DOCS=1 cargo test reference` after changing the source. -->";
@@ -25,6 +26,9 @@ fn cell(text: impl ToString) -> String {
 
 fn describe(page: &mut String, command: &clap::Command, name: &str) {
     writeln!(page, "\n## `{name}`\n\n{}.", command.get_about().unwrap()).unwrap();
+    if let Some(example) = name.strip_prefix("rootnote ").and_then(super::help::example) {
+        writeln!(page, "\n```sh\n{example}\n```").unwrap();
+    }
     let is_shown =
         |it: &&clap::Arg| !it.is_hide_set() && (name == "rootnote" || !it.is_global_set()) && it.get_id() != "help";
     for (at, argument) in command.get_arguments().filter(is_shown).enumerate() {
@@ -91,4 +95,39 @@ fn the_tools_page_is_current() {
         }
     }
     check_page("tools.md", &page);
+}
+
+/// A row for each key, with those of a table below it.
+fn keys(page: &mut String, prefix: &str, schema: &serde_json::Value) {
+    for (name, property) in schema["properties"].as_object().unwrap() {
+        if property["default"].as_object().is_some_and(|it| !it.is_empty()) {
+            keys(page, &format!("{name}."), property);
+            continue;
+        }
+        let default = match &property["default"] {
+            _ if name == "format" => String::new(),
+            serde_json::Value::Null => String::new(),
+            // Weights are 32 bits wide.
+            number if number.is_f64() => format!("`{}`", number.as_f64().unwrap() as f32),
+            other => format!("`{}`", other.to_string().replace(',', ", ")),
+        };
+        let meaning = property["description"].as_str().unwrap_or_else(|| panic!("{name} has no doc comment"));
+        writeln!(page, "| `{prefix}{name}` | {default} | {} |", meaning.replace('\n', " ")).unwrap();
+    }
+}
+
+#[test]
+fn the_settings_page_is_current() {
+    let generator =
+        || schemars::generate::SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true).into_generator();
+    let mut page =
+        format!("# Setting keys\n\n{NOTICE}\n\n[Settings](settings.md) says how the two files are found and read.\n");
+    for (title, file, schema) in [
+        ("The vault's", ".rootnote/config.toml", generator().into_root_schema_for::<VaultSettings>()),
+        ("The machine's", "~/.config/rootnote/config.toml", generator().into_root_schema_for::<MachineSettings>()),
+    ] {
+        write!(page, "\n## {title}\n\n`{file}`\n\n| Key | Default | Meaning |\n|---|---|---|\n").unwrap();
+        keys(&mut page, "", schema.as_value());
+    }
+    check_page("keys.md", &page);
 }

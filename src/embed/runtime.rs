@@ -62,7 +62,12 @@ const WHEELS: [[&str; 5]; 6] = [
 /// Where the library is, or would be once fetched.
 pub fn locate(places: &Places) -> PathBuf {
     let given = variable("ORT_DYLIB_PATH").and_then(|path| std::path::absolute(path).ok());
-    let packaged = || std::env::current_exe().ok().map(|it| it.with_file_name(LIBRARY)).filter(|it| it.is_file());
+    // An archive has it beside the program, and a wheel in the prefix's `lib`.
+    let packaged = || {
+        let program = std::env::current_exe().and_then(dunce::canonicalize).ok()?;
+        let in_prefix = program.ancestors().nth(2).map(|it| it.join("lib").join("rootnote").join(LIBRARY));
+        [program.with_file_name(LIBRARY)].into_iter().chain(in_prefix).find(|it| it.is_file())
+    };
     given.or_else(packaged).unwrap_or_else(|| places.models.join(LIBRARY))
 }
 

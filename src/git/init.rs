@@ -86,6 +86,7 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
         let is_content = |file: &&Found| !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_));
         content.extend(found.iter().filter(is_ours).filter(is_content).map(|file| file.path.clone()));
         own_files.push(".gitignore".to_owned());
+        own_files.extend(definitions(root));
     } else if !has_ignore_file || (is_newly_laid_out && mind.is_some()) {
         ignore(root, IGNORED.iter().filter(|_| !has_ignore_file).map(|&it| it.to_owned()))?;
         own_files.push(".gitignore".to_owned());
@@ -110,11 +111,25 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
     })
 }
 
+/// The schemas, views and extensions that the folder came with.
+fn definitions(root: &Path) -> impl Iterator<Item = String> {
+    let all =
+        walkdir::WalkDir::new(root.join(settings::VAULT_FOLDER)).follow_root_links(false).min_depth(2).into_iter();
+    let files = all.flatten().filter(|it| it.file_type().is_file());
+    let paths = files.filter_map(|it| Some(it.relative_path().to_str()?.replace(std::path::MAIN_SEPARATOR, "/")));
+    paths
+        .filter(|it| !it.split('/').any(|name| name.starts_with('.')))
+        .map(|it| names::join(settings::VAULT_FOLDER, &it))
+}
+
 /// Creates a file below rootnote's own folder, and commits it. Says why, if it is only written.
 pub fn add_own_file(root: &Path, path: &str, text: &str, subject: &str) -> Result<Option<String>> {
     let file = root.join(path);
     if names::ancestors(path).any(|it| root.join(it).is_symlink()) {
-        return Err(crate::Error::refused(format!("{path} would lie behind a symbolic link"), "Write it by hand"));
+        return Err(crate::error::Error::refused(
+            format!("{path} would lie behind a symbolic link"),
+            "Write it by hand",
+        ));
     }
     fs::create_dir_all(root.join(names::folder(path))).cannot("create the folder of", &file)?;
     File::create_new(&file).and_then(|mut it| it.write_all(text.as_bytes())).cannot("write", &file)?;

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::note::names;
 
 const PREFIX: &str = "Rootnote-";
+/// That of a commit without a `Format` trailer, so it is not written.
+const FORMAT: &str = "1";
 /// The one client that is no agent: the person, in the web app.
 pub const WEB_CLIENT: &str = "rootnote web";
 
@@ -124,7 +126,14 @@ impl Message {
             reason: Some(one_line(reason)).filter(|it| !it.is_empty()),
             ..Self::default()
         };
-        for (key, value) in trailers.lines().filter_map(|line| line.strip_prefix(PREFIX)?.split_once(':')) {
+        let trailers = || trailers.lines().filter_map(|line| line.strip_prefix(PREFIX)?.split_once(':'));
+        // Anyone can push such a commit, so it must not stop the history. It counts as another tool's.
+        if let Some((_, newer)) = trailers().find(|it| it.0 == "Format" && it.1.trim() != FORMAT) {
+            message.subject +=
+                &format!(" (its trailers have format{}, which takes a newer rootnote)", names::shorten(newer, 20));
+            return message;
+        }
+        for (key, value) in trailers() {
             let value = value.trim();
             let single = Some(value.to_owned()).filter(|it| !it.is_empty());
             match key {

@@ -62,7 +62,7 @@ pub fn run<'a>(
         let (sender, receiver) = mpsc::sync_channel(4 * threads);
         let spawn = |_| {
             let (sender, work) = (sender.clone(), &work);
-            let abandoned = |_| crate::Error::failed("indexing was abandoned", "Try again");
+            let abandoned = |_| crate::error::Error::failed("indexing was abandoned", "Try again");
             scope.spawn(move || work(&mut |batch| sender.send(batch).map_err(abandoned)))
         };
         let workers: Vec<_> = (0..threads).map(spawn).collect();

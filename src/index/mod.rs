@@ -247,7 +247,7 @@ fn open_keywords(folder: &std::path::Path, access: Access) -> Result<Keywords> {
     let view = text.view(None)?;
     let writer = Writer::new(&catalog.view()?, seal::holds(folder))?;
     if catalog.view()?.generation()? != view.generation {
-        return Err(crate::Error::damaged("its catalog and its text are of different ages"));
+        return Err(crate::error::Error::damaged("its catalog and its text are of different ages"));
     }
     Ok((catalog, text, view, writer))
 }

@@ -95,7 +95,7 @@ impl Backend {
         self.model_changed.notify_all();
         let prepared =
             Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, self.caller()?));
-        if let Some(error) = prepared.err().filter(|it| it.kind != crate::ErrorKind::Interrupted) {
+        if let Some(error) = prepared.err().filter(|it| it.kind != crate::error::ErrorKind::Interrupted) {
             eprintln!("rootnote: {}", one_line(&format!("{}. {}", error.message, error.next)));
         }
     }

@@ -83,7 +83,7 @@ pub fn retract(draft: &mut Draft<'_>, relation: &Relation<'_>) -> Result<()> {
 fn create_note(knowledge: &Knowledge<'_>, draft: &mut Draft<'_>, relation: &Relation<'_>) -> Result<()> {
     let catalog = &knowledge.snapshot.catalog;
     let title_of = |file: FileRef<'_>| {
-        Ok::<_, crate::Error>(catalog.note(file.id)?.map_or_else(|| file.path.into(), |it| it.title))
+        Ok::<_, crate::error::Error>(catalog.note(file.id)?.map_or_else(|| file.path.into(), |it| it.title))
     };
     let object = relation.to.file().map_or_else(|| Ok(relation.to.name().into()), title_of)?;
     let title = format!("{} {} {object}", title_of(relation.from)?, relation.name.replace('_', " "));

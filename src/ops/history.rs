@@ -193,7 +193,7 @@ fn one_in_full(
                     .as_deref()
                     .map_or(Some(path.clone()), |it| repo.place.in_vault(it).filter(|it| is_shown(scanner, it)));
                 let text = |commit, path: &str| match repo.text_at(commit, &repo.place.inside(path)) {
-                    Err(error) if error.kind == crate::ErrorKind::Refused => Ok(Some("(not text)\n".into())),
+                    Err(error) if error.kind == crate::error::ErrorKind::Refused => Ok(Some("(not text)\n".into())),
                     read => read,
                 };
                 let (before, after) =

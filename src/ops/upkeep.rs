@@ -73,7 +73,7 @@ impl Upkeep {
             engine
                 .upgrade()
                 .filter(|it| !is_stopping && it.is_intact())
-                .ok_or_else(crate::Error::interrupted)?
+                .ok_or_else(crate::error::Error::interrupted)?
                 .call(request)
         })
     }

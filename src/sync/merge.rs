@@ -150,7 +150,7 @@ impl Merger<'_> {
         let repo = self.repo;
         // What cannot be read just now must not pass for a binary file, of which one side is dropped.
         let text = |blob: Blob| match blob.is_file().then(|| repo.text(blob.id, path)) {
-            Some(Err(error)) if error.kind == crate::ErrorKind::Refused => Ok(None),
+            Some(Err(error)) if error.kind == crate::error::ErrorKind::Refused => Ok(None),
             read => read.transpose(),
         };
         if let (Some(old), Some(own), Some(other)) =

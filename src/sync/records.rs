@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::vault::{Vault, create_private_folder};
+use crate::error::Error;
+use crate::vault::{Vault, create_private_folder, stored};
 
-/// New fields must be optional, so that every release reads every record.
+/// A stored format.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -38,18 +39,20 @@ pub fn note_backup(vault: &Vault, to: &str, error: Option<String>) {
 }
 
 fn note(file: PathBuf, to: Option<String>, error: Option<String>) {
+    // One that cannot be read may be a newer release's, and is left alone.
+    let Ok(old) = stored::load(&file) else { return };
     let record = match error {
         None => Record { last_good: Timestamp::from_second(Timestamp::now().as_second()).ok(), to, last_error: None },
-        last_error => Record { last_error, ..read(&file) },
+        last_error => Record { last_error, ..old },
     };
     let staged = file.with_extension(crate::system::random_id());
     let _ = file.parent().map(create_private_folder);
-    let _ = std::fs::write(&staged, serde_json::to_vec(&record).unwrap_or_default())
-        .and_then(|()| std::fs::rename(&staged, file));
+    let _ = std::fs::write(&staged, stored::to_text(&record)).and_then(|()| std::fs::rename(&staged, file));
 }
 
 fn read(file: &std::path::Path) -> Record {
-    serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default()
+    let unread = |it: Error| Record { last_error: Some(format!("{}. {}", it.message, it.next)), ..Record::default() };
+    stored::load(file).unwrap_or_else(unread)
 }
 
 fn sync_file(vault: &Vault, folder: &str) -> PathBuf {

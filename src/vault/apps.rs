@@ -15,6 +15,7 @@ pub const LOGSEQ_COPIES: [&str; 2] = ["/logseq/bak/", "/logseq/version-files/"];
 
 /// An app as the vault's settings name it.
 #[derive(Debug, Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(rename_all = "lowercase")]
 pub enum AppName {
     Obsidian,

@@ -13,17 +13,28 @@ const LOCAL_AUTHOR: &str = "local";
 const SMALLEST_CONTEXT: usize = 2_000;
 
 #[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct AssistantSettings {
+    /// The OpenAI-compatible endpoint of [the assistant](assistant.md), which is off without it.
     pub url: Option<String>,
+    /// The name that the endpoint has for the model.
     pub model: Option<String>,
+    /// The variable that holds its key.
     pub key_variable: Option<String>,
+    /// Or a command that prints it.
     pub key_command: Option<String>,
+    /// Whether it may be on another machine.
     pub allow_remote: bool,
+    /// The folders that it then never sees.
     local_only: Vec<String>,
+    /// What the server holds. Longer conversations are compacted.
     pub context_tokens: usize,
+    /// How long it may be silent.
     pub timeout_seconds: u32,
+    /// Whether it answers proposals in the background.
     pub upkeep: bool,
+    /// How many calls a day that may take.
     pub daily_calls: usize,
 }
 

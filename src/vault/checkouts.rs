@@ -10,6 +10,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::note::names;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct AddedCheckout {
     pub name: String,

@@ -10,6 +10,7 @@ pub const MINDS: &str = "mind";
 pub const PRIVATE_FOLDERS: [&str; 4] = ["secrets", "scratch", "projects", "mind/models"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Ring {
     Rules,
@@ -29,6 +30,7 @@ impl Ring {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(rename_all = "lowercase")]
 pub enum LayoutName {
     #[default]

@@ -36,25 +36,37 @@ exclude = []
 
 // Unknown keys are errors, because a misspelt `exclude` would expose what it was meant to hide.
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct VaultSettings {
+    /// The file's format, which is 1.
     #[serde(rename = "format")]
     _format: u32,
+    /// `"obsidian"`, `"logseq"`, `"dendron"` or `"foam"`: whose rules the links follow, if not those of the app that is
+    /// [detected](notes.md#apps).
     pub app: Option<AppName>,
+    /// Files and folders to keep out altogether, as patterns in the style of `.gitignore`, in any letter case.
     pub exclude: Vec<String>,
+    /// Or `"agents"`, for [all the rings, and minds](context.md#rings).
     pub layout: LayoutName,
+    /// Under `rules`, `guidance`, `behaviours`, `tasks`, `memories` and `logs`, that ring's folders in place of the
+    /// layout's. `*` stands for any one name.
     pub rings: RingSettings,
     pub search: SearchSettings,
     pub memory: MemorySettings,
 }
 
 #[derive(Debug, Clone, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct MemorySettings {
+    /// Whether [a write must say](memory.md#provenance-and-validity) where its text comes from.
     pub require_source: bool,
+    /// The least `confidence` that a write may give.
     pub min_confidence: Weight,
-    /// The overlap from which a note is named as similar, and from which it is merged.
+    /// The overlap from which a new note is [named as similar](memory.md#duplicates).
     pub similar_from: Weight,
+    /// The overlap from which it is merged.
     pub merge_from: Weight,
     /// The relations of which a note has one value at a time.
     pub single_valued: Vec<String>,
@@ -75,14 +87,22 @@ impl Default for MemorySettings {
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct SearchSettings {
+    /// One part of a hybrid [score](search.md#ranking), from 0 to 1.
     pub keyword_weight: Weight,
+    /// The other. Only their ratio counts.
     pub meaning_weight: Weight,
+    /// From 0 to 1: how much of their score the five best notes lend to hits that they are linked with.
     pub link_weight: Weight,
+    /// The [prior](memory.md#heat) for use. The three priors together are at most 0.1.
     pub heat_weight: Weight,
+    /// The prior for recent edits.
     pub recency_weight: Weight,
+    /// The prior for trust.
     pub trust_weight: Weight,
+    /// Or `"approximate"`: how [the nearest vectors are found](search.md#large-vaults).
     vectors: VectorSearch,
 }
 
@@ -110,6 +130,7 @@ impl SearchSettings {
 
 /// From 0 to 1.
 #[derive(Debug, Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(try_from = "f32")]
 pub struct Weight(pub f32);
 
@@ -123,6 +144,7 @@ impl TryFrom<f32> for Weight {
 
 /// How the vectors nearest to a query are found.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(rename_all = "lowercase")]
 enum VectorSearch {
     Exact,
@@ -130,16 +152,22 @@ enum VectorSearch {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct MachineSettings {
+    /// The file's format, which is 1.
     #[serde(rename = "format")]
     _format: u32,
+    /// The vault to use when nothing else names one.
     pub default_vault: Option<PathBuf>,
-    /// The folders where `init` was run on this machine.
+    /// The folders where `init` was run.
     pub vaults: Vec<PathBuf>,
-    /// A vault can hold a link to anything, so only the machine can say where one may lead.
+    /// Full paths of the folders that [symbolic links](notes.md#linked-folders) may lead into. A vault can hold a link
+    /// to anything, so only the machine can say.
     pub follow_symlinks_to: Vec<PathBuf>,
+    /// The [embedding model](models.md) that `model use` chose, in place of `all-MiniLM-L6-v2`.
     pub model: Option<String>,
+    /// The reranker that it chose.
     pub reranker: Option<String>,
     pub daemon: DaemonSettings,
     pub git: GitSettings,
@@ -148,23 +176,31 @@ pub struct MachineSettings {
     pub context: ContextSettings,
     pub serve: ServeSettings,
     pub assistant: AssistantSettings,
+    /// Under its name, each [workspace](context.md#workspaces): `project` and `vault` as full paths, the folder to
+    /// `write`, those to `read`, and `archived`.
     pub workspaces: BTreeMap<String, Workspace>,
+    /// The [code](code.md) that was added: tables with a `name`, and `path` and `vault` as full paths.
     pub checkouts: Vec<AddedCheckout>,
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct ServeSettings {
+    /// The HTTPS address under which a proxy offers [`serve`](serve.md#a-public-address).
     pub public_url: Option<String>,
-    /// Whose `X-Forwarded-For` is believed.
+    /// The IP addresses whose `X-Forwarded-For` is believed.
     pub proxies: Vec<std::net::IpAddr>,
 }
 
 /// How much a hook may give an agent.
 #[derive(Debug, Clone, Copy, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct ContextSettings {
+    /// The most that [a hook injects](context.md#what-is-injected) at the start. `0` injects nothing.
     pub start_tokens: usize,
+    /// The same for a prompt.
     pub prompt_tokens: usize,
 }
 
@@ -182,12 +218,22 @@ impl MachineSettings {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct SyncSettings {
+    /// How often the daemon syncs. `0` never does.
     interval_seconds: u32,
-    after_write_seconds: Option<u32>,
-    timeout_seconds: Option<u32>,
+    /// How soon after a write it syncs, if it syncs at all.
+    after_write_seconds: u32,
+    /// How long an unattended fetch or push may take. A backup over SSH gets 30 times that.
+    timeout_seconds: u32,
+}
+
+impl Default for SyncSettings {
+    fn default() -> Self {
+        Self { interval_seconds: 0, after_write_seconds: 5, timeout_seconds: 60 }
+    }
 }
 
 impl SyncSettings {
@@ -196,33 +242,45 @@ impl SyncSettings {
     }
 
     pub fn after_write(&self) -> Duration {
-        Duration::from_secs(self.after_write_seconds.unwrap_or(5).into())
+        Duration::from_secs(self.after_write_seconds.into())
     }
 
     pub fn timeout(&self) -> Duration {
-        Duration::from_secs(self.timeout_seconds.unwrap_or(60).max(1).into())
+        Duration::from_secs(self.timeout_seconds.max(1).into())
     }
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct BackupSettings {
+    /// A folder's full path, or `host:folder`, for a daily backup.
     pub to: Option<String>,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct GitSettings {
-    /// Hooks are programs, so only the machine can allow them.
+    /// Whether the repositories' pre-commit, commit-msg, post-commit and pre-push hooks run. They are programs, so only
+    /// the machine can allow them.
     pub run_hooks: bool,
-    snapshot_seconds: Option<u32>,
+    /// How long the notes must be still before uncommitted ones get a snapshot. `0` takes none.
+    snapshot_seconds: u32,
+    /// The same for committing them. `0` never does.
     auto_commit_seconds: u32,
+}
+
+impl Default for GitSettings {
+    fn default() -> Self {
+        Self { run_hooks: false, snapshot_seconds: 3, auto_commit_seconds: 0 }
+    }
 }
 
 impl GitSettings {
     /// How long the notes must have been still before uncommitted edits get a snapshot.
     pub fn snapshot_after(&self) -> Option<Duration> {
-        unless_zero(self.snapshot_seconds.unwrap_or(3))
+        unless_zero(self.snapshot_seconds)
     }
 
     pub fn commit_after(&self) -> Option<Duration> {
@@ -235,8 +293,11 @@ fn unless_zero(seconds: u32) -> Option<Duration> {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct DaemonSettings {
+    /// How long the daemon stays with nothing to do, and `0` for good. Without it, half an hour, or for good with
+    /// background sync or backups.
     idle_seconds: Option<u32>,
 }
 
@@ -338,10 +399,14 @@ pub fn load<T: DeserializeOwned>(file: &Path) -> Result<T> {
     let text = read(file)?;
     let versioned: Versioned = toml_edit::de::from_str(&text).map_err(|cause| invalid(file, &cause))?;
     if let Some(newer) = versioned.format.filter(|&format| format > FORMAT) {
-        let message = format!("{} has format {newer}, and this rootnote reads up to {FORMAT}", file.display());
-        return Err(Error::refused(message, "Upgrade rootnote"));
+        return Err(too_new(file, newer));
     }
     toml_edit::de::from_str(&text).map_err(|cause| invalid(file, &cause))
+}
+
+pub fn too_new(file: &Path, format: u32) -> Error {
+    let message = format!("{} has format {format}, and this rootnote reads up to {FORMAT}", file.display());
+    Error::refused(message, "Upgrade rootnote")
 }
 
 fn read(file: &Path) -> Result<String> {

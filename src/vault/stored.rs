@@ -12,6 +12,8 @@ const FORMAT: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
+    /// The first records of copies have none.
+    #[serde(default)]
     format: u32,
     #[serde(flatten)]
     content: T,
@@ -26,13 +28,18 @@ pub fn load<T: DeserializeOwned + Default>(file: &Path) -> Result<T> {
 }
 
 pub fn parse<T: DeserializeOwned>(json: &[u8], file: &Path) -> Result<T> {
-    let refusal = |cause: &dyn std::fmt::Display| {
-        let message = format!("{} cannot be read: {cause}", file.display());
-        Error::refused(message, "Upgrade rootnote; or delete that file, and with it what it has recorded")
+    // A newer format may well have another shape, so its number is read by itself.
+    let refusal = |cause: &dyn std::fmt::Display| match serde_json::from_slice::<Versioned<serde::de::IgnoredAny>>(json)
+    {
+        Ok(Versioned { format, .. }) if format > FORMAT => super::settings::too_new(file, format),
+        _ => Error::refused(
+            format!("{} cannot be read: {cause}", file.display()),
+            "Restore that file; or delete it, and with it what it has recorded",
+        ),
     };
     match serde_json::from_slice(json).map_err(|cause| refusal(&cause))? {
         Versioned { format: ..=FORMAT, content } => Ok(content),
-        Versioned { format, .. } => Err(refusal(&format_args!("it has format {format}"))),
+        Versioned { format, .. } => Err(super::settings::too_new(file, format)),
     }
 }
 

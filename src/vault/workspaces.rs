@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::note::names;
 
 #[derive(Debug, Clone, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Workspace {
     /// Without one, it holds in every vault.

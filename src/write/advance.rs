@@ -168,7 +168,7 @@ impl Planner<'_> {
             .split(['/', '\\'])
             .any(|it| matches!(it, "" | "." | "..") || it.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(".git"))
         {
-            return Err(crate::Error::refused(
+            return Err(crate::error::Error::refused(
                 format!("the upstream has a file at the forbidden path {path}"),
                 "Find out who pushed it",
             ));

@@ -15,12 +15,14 @@ mod export;
 mod extensions;
 mod files;
 #[cfg(unix)]
+mod formats;
 mod freshness;
 mod harness;
 mod history;
 mod hooks;
 mod init;
 mod judging;
+mod layers;
 mod limits;
 mod links;
 mod mcp;
