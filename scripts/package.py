@@ -65,7 +65,9 @@ def notices(packages: list[Package], of_runtime: str) -> bytes:
     listing, holders = [], dict[str, list[str]]()
     for package in packages:
         name = f"{package['name']} {package['version']}"
-        listing.append(f"{name}: {package['license'] or 'see its text below'}; {package['repository'] or 'no repository'}")
+        listing.append(
+            f"{name}: {package['license'] or 'see its text below'}; {package['repository'] or 'no repository'}"
+        )
         files = (it for it in sorted(Path(package["manifest_path"]).parent.rglob("*")) if NOTICE.fullmatch(it.name))
         for file in (it for it in files if it.is_file() and it.suffix not in (".rs", ".c", ".h", ".py", ".json")):
             holders.setdefault(file.read_text("utf-8", "replace").strip(), []).append(name)
@@ -89,13 +91,15 @@ def write_wheel(own: Package, tag: str, binary: bytes, library: Files, texts: Fi
         tag = f"manylinux_2_{minor}_{ARCH}"
     stem, readme = f"rootnote-{own['version']}", (PROJECT / "README.md").read_text("utf-8")
     head = f"Name: rootnote\nVersion: {own['version']}\nSummary: {own['description']}\nLicense: {own['license']}\n"
+    metadata = f"Metadata-Version: 2.1\n{head}Description-Content-Type: text/markdown\n\n{readme}"
+    layout = f"Wheel-Version: 1.0\nGenerator: rootnote\nRoot-Is-Purelib: false\nTag: py3-none-{tag}\n"
     files = {
         f"{stem}.data/scripts/{PROGRAM}": binary,
         # Installers link all that is in scripts onto the PATH.
         **{f"{stem}.data/data/lib/rootnote/{name}": content for name, content in library.items()},
         **{f"{stem}.dist-info/licenses/{name}": content for name, content in texts.items()},
-        f"{stem}.dist-info/METADATA": f"Metadata-Version: 2.1\n{head}Description-Content-Type: text/markdown\n\n{readme}".encode(),
-        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nGenerator: rootnote\nRoot-Is-Purelib: false\nTag: py3-none-{tag}\n".encode(),
+        f"{stem}.dist-info/METADATA": metadata.encode(),
+        f"{stem}.dist-info/WHEEL": layout.encode(),
     }
     digests = {name: base64.urlsafe_b64encode(hashlib.sha256(it).digest()).decode() for name, it in files.items()}
     record = "".join(f"{name},sha256={it.rstrip('=')},{len(files[name])}\n" for name, it in digests.items())

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times each operation through the command line, MCP over stdio and over HTTP, and each web page, on generated vaults.
 
-The notes are made of the sentences in any folder of Markdown. It runs without a model; `scale.py` has search by meaning.
+The notes are made of the sentences in any folder of Markdown. There is no model; `scale.py` has search by meaning.
 """
 
 import argparse
@@ -43,6 +43,9 @@ def generate(vault: Path, source: Path, count: int) -> list[str]:
         (vault / str(number // 500)).mkdir(exist_ok=True)
         (vault / str(number // 500) / f"n{number}.md").write_text(text)
     harness.commit_all(vault)
+    harness.run(["git", "clone", "-q", "--bare", str(vault), str(vault.with_name("remote"))])
+    harness.run(["git", "-C", str(vault), "remote", "add", "origin", str(vault.with_name("remote"))])
+    harness.run(["git", "-C", str(vault), "push", "-qu", "origin", "main"])
     return [" ".join(it.split()[1:6]) for it in chance.sample(sentences, 100)]
 
 
@@ -105,7 +108,9 @@ def over_http(port: int, token: str) -> Call:
 def sweep(rootnote: Rootnote, queries: list[str]) -> Times:
     times: Times = defaultdict(lambda: defaultdict(list))
     times["The first keyword index"]["CLI"].append(1000 * timed(lambda: rootnote.run("index", "--no-embed"))[0])
-    subprocess.check_output([rootnote.binary, "user", "add", "benchmark"], input=serve.PASSPHRASE.encode(), env=rootnote.environment)
+    subprocess.check_output(
+        [rootnote.binary, "user", "add", "benchmark"], input=serve.PASSPHRASE.encode(), env=rootnote.environment
+    )
     token = rootnote.run("user", "token", "benchmark", "--write")["token"]
     agent = Mcp([rootnote.binary, "mcp", "--tools", "records"], rootnote.environment)
     with serve.serving(rootnote) as port:
@@ -115,7 +120,7 @@ def sweep(rootnote: Rootnote, queries: list[str]) -> Times:
             "HTTP": over_http(port, token),
         }
         fetch, number = serve.signed_in(port), 0
-        commands = ["graph n1", "knowledge stats", "context", "memories list", "repos", "commit --dry-run", "sync"]
+        commands = ["graph n1", "knowledge stats", "context", "repos", "commit --dry-run", "sync"]
         pages = ["/", "/documents", "/documents/0/n1.md", "/edit/0/n1.md", "/graph/0/n1.md", "/search?q=the+value"]
         for _ in range(ROUNDS):
             for door, call in doors.items():
@@ -125,7 +130,12 @@ def sweep(rootnote: Rootnote, queries: list[str]) -> Times:
                 times[command]["CLI"] += harness.milliseconds(lambda it: rootnote.run(*it.split()), [command])
             for page in [*pages, "/knowledge", "/records", "/records/sample?sort=volume", "/record/0/n499.md"]:
                 times[page]["HTTP"] += harness.milliseconds(fetch, [page])
-        for command in ["doctor", "dream --dry-run", f"export {rootnote.home}/export", f"backup {rootnote.home}/backup"]:
+        for command in [
+            "doctor",
+            "dream --dry-run",
+            f"export {rootnote.home}/export",
+            f"backup {rootnote.home}/backup",
+        ]:
             label = command.split(" /")[0]
             times[label]["CLI"] += harness.milliseconds(lambda it: rootnote.run(*it.split()), [command])
         agent.close()
@@ -145,7 +155,10 @@ def main() -> None:
             rootnote.environment |= {"ROOTNOTE_MODEL_DIR": str(Path(scratch) / "no model"), "ROOTNOTE_OFFLINE": "1"}
             columns.append(sweep(rootnote, generate(rootnote.vault, arguments.source, count)))
     doors = ["CLI", "stdio", "HTTP"]
-    row(f"Median, ms; {harness.hardware()}", *(f"{count:,} notes: {door}" for count in arguments.notes for door in doors))
+    row(
+        f"Median, ms; {harness.hardware()}",
+        *(f"{count:,} notes: {door}" for count in arguments.notes for door in doors),
+    )
     row(*(1 + 3 * len(columns)) * ["---"])
     for label in columns[0]:
         medians = (statistics.median(it) if (it := times[label][door]) else None for times in columns for door in doors)

@@ -79,8 +79,12 @@ pub fn round(door: &Door<'_>) -> Result<Round> {
     let Reviewed::Listed { proposals, .. } = judge.run(&Review::default())? else { return Ok(round) };
     let was_asked =
         |it: &Shown| made.iter().any(|call| was_answered(call) && call.occasion.subject == subject(&it.notes));
-    for proposal in proposals.into_iter().filter(|it| it.waits_for == "anyone" && !was_asked(it)).take(round.calls_left)
-    {
+    for proposal in proposals.into_iter().filter(|it| it.waits_for == "anyone" && !was_asked(it)) {
+        // An earlier answer may have changed its notes.
+        let is_waiting = || judge.run(&Review { id: Some(proposal.id.clone()), ..Review::default() }).is_ok();
+        if round.calls_left == 0 || !is_waiting() {
+            continue;
+        }
         let outcome = match &proposal.notes[..] {
             [from, to] => judge.link(&proposal.id, from, to),
             notes => judge.distill(&format!("/{}", notes[0])).map(|it| format!("wrote {}", it.path)),

@@ -3,6 +3,7 @@
 //! Links are stored as written and resolved when read, so a new or removed file never makes a stored link wrong.
 
 use std::cell::RefCell;
+use std::mem::{Discriminant, discriminant};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -22,6 +23,8 @@ use crate::vault::{FileKind, Scope, Stamp};
 
 /// A small number that stands for a path until the file is removed.
 pub type FileId = u32;
+/// What links to a file depend on, besides its path.
+pub(super) type Standing = (FileId, Discriminant<FileKind>);
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileRecord {
@@ -258,11 +261,10 @@ impl CatalogView<'_> {
         Ok(files)
     }
 
-    /// The path and version of each file, without the cost of its whole record.
-    pub fn versions(&self) -> Result<impl Iterator<Item = Result<(&str, Version)>>> {
+    /// Of each file, in scope or not, without the cost of its whole record.
+    pub(super) fn versions(&self) -> Result<impl Iterator<Item = Result<(&str, Standing, Version)>>> {
         let starts = self.tables.files.remap_data_type::<Postcard<(&str, FileKind, Stamp, bool, Version)>>();
-        let all = starts.iter(&self.txn)?.map(|entry| Ok(entry.map(|(_, it)| (it.0, it.4))?));
-        Ok(all.filter(|entry| entry.as_ref().map_or(true, |it| self.scope.contains(it.0))))
+        Ok(starts.iter(&self.txn)?.map(|entry| Ok(entry.map(|(id, it)| (it.0, (id, discriminant(&it.1)), it.4))?)))
     }
 
     pub fn notes(&self) -> Result<Vec<(FileId, NoteRecord)>> {

@@ -1,9 +1,10 @@
 //! Links with their targets resolved: of one note, into one note, and of the whole vault.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use foldhash::{HashMap, HashSet};
 
+use super::Seen;
 use super::catalog::{CatalogView, FileId, FileRef, Filing, LinkRecord};
 use crate::error::Result;
 use crate::note::names;
@@ -83,63 +84,99 @@ impl CatalogView<'_> {
 }
 
 /// The links between notes. Each list is in the order of paths, so a walk does not depend on ids.
-#[derive(Default)]
 pub struct Graph {
     /// Every note, in the order of paths.
     pub notes: Vec<FileId>,
-    outward: HashMap<FileId, Vec<FileId>>,
-    inward: HashMap<FileId, Vec<FileId>>,
+    /// Both by id.
+    outward: Vec<Vec<FileId>>,
+    inward: Vec<Vec<FileId>>,
     /// The notes that are linked to and not written, with how many notes want each, most wanted first.
     pub wanted: Vec<(String, usize)>,
 }
 
-impl Graph {
-    pub(super) fn of(catalog: &CatalogView<'_>) -> Result<Self> {
-        let mut notes = catalog.files()?;
-        notes.retain(|(_, file)| file.kind == FileKind::Note);
-        notes.sort_by(|a, b| a.1.path.cmp(&b.1.path));
-        let mut graph = Self { notes: notes.iter().map(|it| it.0).collect(), ..Self::default() };
-        let is_note: HashSet<_> = graph.notes.iter().copied().collect();
-        let mut wanted: HashMap<String, (String, HashSet<FileId>)> = HashMap::default();
-        for (source, file) in &notes {
-            let mut targets = Vec::new();
-            for outgoing in catalog.outgoing(*source)? {
-                match outgoing? {
-                    Outgoing { resolved: Some(resolved), .. } => targets.push(resolved.file),
-                    Outgoing { link, .. } => {
-                        if let Some(name) = wanted_note(&link.target, &file.path) {
-                            wanted
-                                .entry(resolve::path_key(&name))
-                                .or_insert((name, HashSet::default()))
-                                .1
-                                .insert(*source);
-                        }
-                    }
+/// One scope's links as they were last resolved. It outlasts a change, so that the next graph costs little.
+#[derive(Default)]
+pub(super) struct Linker {
+    seen: Seen,
+    notes: BTreeMap<String, Linked>,
+}
+
+struct Linked {
+    id: FileId,
+    /// In the order of their paths. Not all are notes.
+    targets: Vec<FileId>,
+    /// By their keys.
+    wanted: BTreeMap<String, String>,
+}
+
+impl Linker {
+    pub fn graph(&mut self, catalog: &CatalogView<'_>) -> Result<Graph> {
+        let due = match self.seen.advance(catalog)? {
+            Some(paths) => {
+                paths.iter().for_each(|it| drop(self.notes.remove(it)));
+                let present = paths.iter().filter_map(|it| catalog.at(it).transpose());
+                present.map(|it| it.and_then(|it| Ok((it.id, catalog.file(it.id)?)))).collect::<Result<_>>()?
+            }
+            None => {
+                self.notes.clear();
+                catalog.files()?
+            }
+        };
+        for (id, file) in due.into_iter().filter(|it| it.1.kind == FileKind::Note) {
+            let linked = Linked::of(catalog, id, &file.path)?;
+            self.notes.insert(file.path, linked);
+        }
+        Ok(Graph::of(&self.notes))
+    }
+}
+
+impl Linked {
+    fn of(catalog: &CatalogView<'_>, id: FileId, path: &str) -> Result<Self> {
+        let (mut targets, mut wanted) = (Vec::new(), BTreeMap::new());
+        for outgoing in catalog.outgoing(id)? {
+            match outgoing? {
+                Outgoing { resolved: Some(resolved), .. } => targets.push(resolved.file),
+                Outgoing { link, .. } => {
+                    wanted_note(&link.target, path).map(|name| wanted.entry(resolve::path_key(&name)).or_insert(name));
                 }
             }
-            targets.retain(|target| target.id != *source && is_note.contains(&target.id));
-            targets.sort();
-            targets.dedup();
-            for target in &targets {
-                graph.inward.entry(target.id).or_default().push(*source);
-            }
-            graph.outward.insert(*source, targets.iter().map(|it| it.id).collect());
         }
-        graph.wanted = wanted.into_values().map(|(name, sources)| (name, sources.len())).collect();
-        graph.wanted.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        Ok(graph)
+        targets.sort();
+        targets.dedup();
+        Ok(Self { id, targets: targets.iter().map(|it| it.id).filter(|&it| it != id).collect(), wanted })
+    }
+}
+
+impl Graph {
+    fn of(linked: &BTreeMap<String, Linked>) -> Self {
+        let notes: Vec<_> = linked.values().map(|it| it.id).collect();
+        let limit = notes.iter().max().map_or(0, |&it| it as usize + 1);
+        let (mut is_note, mut outward, mut inward) =
+            (vec![false; limit], vec![Vec::new(); limit], vec![Vec::new(); limit]);
+        notes.iter().for_each(|&it| is_note[it as usize] = true);
+        let mut wanted: HashMap<&str, (String, usize)> = HashMap::default();
+        for note in linked.values() {
+            for &target in note.targets.iter().filter(|&&it| is_note.get(it as usize) == Some(&true)) {
+                outward[note.id as usize].push(target);
+                inward[target as usize].push(note.id);
+            }
+            note.wanted.iter().for_each(|(key, name)| wanted.entry(key).or_insert_with(|| (name.clone(), 0)).1 += 1);
+        }
+        let mut wanted: Vec<_> = wanted.into_values().collect();
+        wanted.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        Self { notes, outward, inward, wanted }
     }
 
     pub fn link_count(&self) -> usize {
-        self.outward.values().map(Vec::len).sum()
+        self.outward.iter().map(Vec::len).sum()
     }
 
     pub fn outward(&self, id: FileId) -> &[FileId] {
-        self.outward.get(&id).map_or(&[], Vec::as_slice)
+        self.outward.get(id as usize).map_or(&[], Vec::as_slice)
     }
 
     pub fn inward(&self, id: FileId) -> &[FileId] {
-        self.inward.get(&id).map_or(&[], Vec::as_slice)
+        self.inward.get(id as usize).map_or(&[], Vec::as_slice)
     }
 
     /// The notes within `depth` links of `start`, nearest first, along the lists that `sides` gives.

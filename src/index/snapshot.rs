@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use super::graph::Linker;
 use super::text::facet::Facet;
 use super::text::{Run, TextView};
 use super::{CatalogView, Corrections, FileRef, Graph};
@@ -16,7 +17,11 @@ pub(super) struct Published {
     pub text: TextView,
     /// By the key of each scope that has looked at this state.
     derived: Mutex<HashMap<u64, Arc<Derived>>>,
+    /// For the few scopes that last wanted a graph. Each state hands them on to the next.
+    linkers: Arc<Mutex<Vec<(u64, Linker)>>>,
 }
+
+const MOST_LINKERS: usize = 4;
 
 /// What is worked out on first use, and kept until the vault changes.
 #[derive(Default)]
@@ -36,7 +41,11 @@ pub struct Snapshot<'a> {
 
 impl Published {
     pub fn new(text: TextView) -> Arc<Self> {
-        Arc::new(Self { text, derived: Mutex::default() })
+        Arc::new(Self { text, derived: Mutex::default(), linkers: Arc::default() })
+    }
+
+    pub fn followed_by(&self, text: TextView) -> Arc<Self> {
+        Arc::new(Self { text, derived: Mutex::default(), linkers: Arc::clone(&self.linkers) })
     }
 }
 
@@ -99,7 +108,15 @@ impl<'a> Snapshot<'a> {
 
     /// Every link resolved.
     pub fn graph(&self) -> Result<Arc<Graph>> {
-        once(&self.derived().graph, || Graph::of(&self.catalog))
+        once(&self.derived().graph, || {
+            let (key, mut linkers) = (self.scope.key(), self.published.linkers.lock());
+            // It goes back only once it is whole again.
+            let mut linker = linkers.extract_if(.., |it| it.0 == key).next().map(|it| it.1).unwrap_or_default();
+            let graph = linker.graph(&self.catalog)?;
+            linkers.insert(0, (key, linker));
+            linkers.truncate(MOST_LINKERS);
+            Ok(graph)
+        })
     }
 
     pub fn corrections(&self) -> Result<Arc<Corrections>> {

@@ -11,7 +11,7 @@ use super::catalog::{CatalogEdit, CatalogView, FileId, FileRecord};
 use super::intake::{self, Job, Outcome};
 use super::text::TextWriter;
 use super::watcher::{Changes, Watcher};
-use super::{Index, Published, keyword_folder, seal};
+use super::{Index, keyword_folder, seal};
 use crate::error::{Error, Result};
 use crate::note::{App, names};
 use crate::vault::{FILES_PER_TASK, FileKind, Found, Scanner};
@@ -139,7 +139,8 @@ impl Writer {
             text.finish()?;
             // Merges have replaced segments, whose files stay on disk for as long as a view maps them.
             let merged = index.text.view(Some(&index.published.read().text))?;
-            *index.published.write() = Published::new(merged);
+            let mut published = index.published.write();
+            *published = published.followed_by(merged);
         }
         seal::set(&keyword_folder(&index.vault))?;
         self.is_sealed = true;
@@ -242,7 +243,7 @@ impl Writer {
         let view = index.text.view(Some(&index.published.read().text))?;
         let mut published = index.published.write();
         edit.commit(generation)?;
-        (*published, self.generation) = (Published::new(view), generation);
+        (*published, self.generation) = (published.followed_by(view), generation);
         let mut just_saved = index.just_saved.lock();
         if update.saved.len() <= MOST_JUST_SAVED {
             just_saved.extend(update.saved);

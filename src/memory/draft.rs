@@ -30,13 +30,16 @@ impl<'a> Draft<'a> {
     }
 
     /// Creates a note in `folder`, named after its title, with a number if that is taken. Gives its path.
+    /// The name is free in all folders, since it would take the links that are meant for its namesake.
     pub fn create(&mut self, folder: &str, title: &str, body: &str) -> Result<String> {
         let slug = paths::slug(title).unwrap_or_else(|| "note".into());
         let numbered = |number| {
             names::join(folder, &if number == 1 { format!("{slug}.md") } else { format!("{slug}-{number}.md") })
         };
         let is_free = |path: &String| {
-            !self.snapshot.vault.root().join(path).exists() && self.files.iter().all(|it| it.path != *path)
+            self.snapshot.catalog.named(names::file_name(path)).is_empty()
+                && !self.snapshot.vault.root().join(path).exists()
+                && self.files.iter().all(|it| it.path != *path)
         };
         let path = paths::for_new_note(
             self.snapshot.vault,

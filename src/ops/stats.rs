@@ -113,8 +113,11 @@ impl Operation for Stats {
             .map(|pack| NextModel { name: pack.name.clone(), embedded: switched.map(|it| it.embedded()) });
 
         let mut files = snapshot.catalog.files()?;
-        files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
         let canvases = files.iter().filter(|it| it.1.is_searched_canvas()).count();
+        let warned = snapshot.catalog.notes()?.into_iter().filter(|it| !it.1.warnings.is_empty());
+        let mut warned: foldhash::HashMap<_, _> = warned.map(|(id, note)| (id, note.warnings)).collect();
+        files.retain(|(id, file)| file.kind != FileKind::Note || warned.contains_key(id));
+        files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
         let aside = context.engine.writer.kept_aside().into_iter().filter(|it| snapshot.scope.contains(&it.0)).map(
             |(path, file)| {
                 let message = format!(
@@ -128,7 +131,7 @@ impl Operation for Stats {
         for (id, file) in files {
             match file.kind {
                 FileKind::Note => {
-                    let found = snapshot.catalog.note(id)?.into_iter().flat_map(|note| note.warnings);
+                    let found = warned.remove(&id).into_iter().flatten();
                     warnings.extend(found.filter(|it| it.concerns_readers()).map(|it| NoteWarning {
                         path: file.path.clone(),
                         line: it.line,

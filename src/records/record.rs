@@ -91,7 +91,9 @@ pub fn plain(value: &Value) -> Value {
 /// The notes in scope that are of this type, archived ones too, by path.
 pub fn members<'a>(snapshot: &'a Snapshot<'_>, key: &str) -> Result<Vec<FileRef<'a>>> {
     let ids = TYPE_FIELDS.iter().map(|field| snapshot.text().notes_where(field, |it| type_key(it) == key));
-    listed(snapshot, ids.collect::<Result<Vec<_>>>()?.concat())
+    let mut files = listed(snapshot, ids.collect::<Result<Vec<_>>>()?.concat())?;
+    files.sort_unstable();
+    Ok(files)
 }
 
 /// Each type that a note in scope has, with how many have it that are not archived.
@@ -113,10 +115,11 @@ pub fn types(snapshot: &Snapshot<'_>) -> Result<BTreeMap<String, usize>> {
     Ok(counts)
 }
 
-pub(super) fn listed<'a>(snapshot: &'a Snapshot<'_>, ids: Vec<FileId>) -> Result<Vec<FileRef<'a>>> {
+/// By id.
+pub(super) fn listed<'a>(snapshot: &'a Snapshot<'_>, mut ids: Vec<FileId>) -> Result<Vec<FileRef<'a>>> {
+    ids.sort_unstable();
+    ids.dedup();
     let mut files = ids.into_iter().map(|id| snapshot.catalog.file_ref(id)).collect::<Result<Vec<_>>>()?;
     files.retain(|it| names::is_note(it.path) && snapshot.scope.lists(it.path));
-    files.sort_unstable();
-    files.dedup();
     Ok(files)
 }

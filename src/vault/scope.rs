@@ -79,7 +79,7 @@ impl Scope {
 
     /// Whether it is found without being asked for by its path or folder.
     pub fn lists(&self, path: &str) -> bool {
-        self.contains(path) && self.layout.ring(path) != Ring::Logs
+        !self.is_restricted || (self.contains(path) && self.layout.ring(path) != Ring::Logs)
     }
 
     /// Whether any note in `folder` could be seen.

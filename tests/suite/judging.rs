@@ -74,3 +74,18 @@ fn use_sets_upkeep_off_and_no_search_waits_for_it() {
     let call = &folder.json(&["knowledge", "calls"])["calls"][0];
     assert_eq!((&call["purpose"], call.get("reply")), (&json!("upkeep"), None));
 }
+
+#[test]
+fn a_card_takes_no_link_from_its_source_and_no_call_goes_to_a_lapsed_proposal() {
+    let folder = Folder::committed(&[("notes/Tea.md", "Green tea."), ("x.md", "quince one"), ("y.md", "quince two")]);
+    let model = Scripted::serving(&folder, "");
+    model.will([says(r#"{"title": "Tea", "text": "A quince of a tea, with a long enough text to come last."}"#)]);
+    let card = folder.json(&["knowledge", "distill", "Tea"])["path"].clone();
+    assert_eq!(folder.call("links", json!({ "note": card }))["out"][0]["path"], "notes/Tea.md");
+
+    (0..3).for_each(|_| drop(folder.find("quince")));
+    assert_eq!(folder.json(&["review"])["total"], 3);
+    model.will([0; 3].map(|_| says(r#"{"related": true}"#)));
+    let answers = folder.json(&["knowledge", "upkeep"])["answers"].clone();
+    assert_eq!((answers.as_array().unwrap().len(), model.requests().len()), (2, 3), "{answers}");
+}

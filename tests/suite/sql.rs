@@ -88,7 +88,7 @@ fn sqlite_itself_refuses_all_but_reading_and_ends_what_is_too_much() {
 }
 
 #[test]
-fn tables_that_have_followed_any_edits_equal_new_ones() {
+fn tables_and_graphs_that_have_followed_any_edits_equal_new_ones() {
     let folder = Folder::committed(&[]);
     let (mut agent, mut chance) = (agent(&folder), StdRng::seed_from_u64(13));
     let tables = ["notes", "fields", "tags", "links", "relations", "sections", "thing"];
@@ -118,6 +118,12 @@ fn tables_that_have_followed_any_edits_equal_new_ones() {
         let fresh = Folder::with(&[]);
         folder.files().iter().for_each(|(path, bytes)| fresh.write(path, bytes));
         let mut fresh = self::agent(&fresh);
+        let graphs = [&mut agent, &mut fresh].map(|it| {
+            let (stats, links) =
+                (it.call("stats", json!({})), it.call("links", json!({"note": "/a/1.md", "depth": 3, "to": "/2.md"})));
+            json!([stats["links"], stats["wanted"], links])
+        });
+        assert_eq!(graphs[0], graphs[1], "after step {step}");
         for (table, followed) in tables.iter().zip(followed) {
             let made = fresh.call("sql", json!({"query": format!("SELECT * FROM {table}")}));
             let [followed, made] = [followed, made].map(|it| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use rusqlite::{Connection, params_from_iter};
 use serde_json::Value;
 
@@ -10,8 +10,8 @@ use super::guard::{self, NO_TABLE};
 use super::tables::{self, BuiltIn, Typed, read_each};
 use super::{Sources, quoted};
 use crate::error::{Error, Result};
-use crate::index::{FileRef, Filing};
-use crate::note::{Version, names, resolve};
+use crate::index::{FileRef, Seen};
+use crate::note::names;
 use crate::records::{Record, members};
 
 /// Rows are made and stored this many notes at a time, so that a large table is never in memory twice.
@@ -21,8 +21,7 @@ pub struct Mirror {
     pub connection: Connection,
     /// The state of the index that the tables show.
     generation: Option<u32>,
-    /// By path, each file in scope with its version. Attachments count too, since links lead to them.
-    files: HashMap<String, Version>,
+    seen: Seen,
     /// By their names, in lower case.
     tables: BTreeMap<String, Table>,
     tips: String,
@@ -44,7 +43,7 @@ impl Mirror {
         Ok(Self {
             connection: guard::open()?,
             generation: None,
-            files: HashMap::default(),
+            seen: Seen::default(),
             tables: BTreeMap::new(),
             tips: String::new(),
         })
@@ -55,7 +54,7 @@ impl Mirror {
         let generation = Some(sources.snapshot.text().generation);
         let has_changed = std::mem::replace(&mut self.generation, generation) != generation;
         let has_new_commit = self.tables.contains_key("changes") && self.tips != sources.past.tips()?;
-        let paths = if has_changed { self.changed_paths(sources)? } else { Some(HashSet::default()) };
+        let paths = if has_changed { self.seen.advance(&sources.snapshot.catalog)? } else { Some(HashSet::default()) };
         let catalog = &sources.snapshot.catalog;
         let present = paths.iter().flatten().filter_map(|it| catalog.at(it).transpose()).collect::<Result<_>>()?;
         let present = shown(sources, present);
@@ -76,34 +75,6 @@ impl Mirror {
             }
         }
         Ok(())
-    }
-
-    /// The notes that have changed, and those whose links may now lead elsewhere. `None` if any may.
-    fn changed_paths(&mut self, sources: &Sources<'_>) -> Result<Option<HashSet<String>>> {
-        let catalog = &sources.snapshot.catalog;
-        let (mut changed, mut came_or_went, mut count) = (HashSet::default(), Vec::new(), 0);
-        for entry in catalog.versions()? {
-            let (path, version) = entry?;
-            count += 1;
-            if self.files.get(path) != Some(&version) {
-                came_or_went.extend(self.files.insert(path.to_owned(), version).is_none().then(|| path.to_owned()));
-                changed.insert(path.to_owned());
-            }
-        }
-        if self.files.len() > count {
-            let present = catalog.versions()?.map(|it| Ok(it?.0)).collect::<Result<HashSet<_>>>()?;
-            came_or_went.extend(self.files.extract_if(|path, _| !present.contains(path.as_str())).map(|it| it.0));
-        }
-        // In Logseq an edit can give a page another name.
-        if self.tables.is_empty() || catalog.app.is_logseq() {
-            return Ok(None);
-        }
-        let keys: Vec<_> = came_or_went.iter().flat_map(|it| resolve::mention_keys(catalog.app, it, &[])).collect();
-        for id in catalog.filed_under_any(Filing::Link, &keys)? {
-            changed.insert(catalog.path(id)?.to_owned());
-        }
-        changed.extend(came_or_went);
-        Ok(Some(changed))
     }
 
     /// Gives `false` if the table needs another column.
