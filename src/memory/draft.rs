@@ -37,7 +37,7 @@ impl<'a> Draft<'a> {
             names::join(folder, &if number == 1 { format!("{slug}.md") } else { format!("{slug}-{number}.md") })
         };
         let is_free = |path: &String| {
-            self.snapshot.catalog.named(names::file_name(path)).is_empty()
+            self.snapshot.catalog.named(names::stem(path)).is_empty()
                 && !self.snapshot.vault.root().join(path).exists()
                 && self.files.iter().all(|it| it.path != *path)
         };

@@ -159,8 +159,8 @@ pub fn crash_point(name: &str) {
 
 /// Stops the process until it is continued, if a test has asked for `pause:<name>`.
 pub fn pause_point(name: &str) {
-    #[cfg(unix)]
     if cfg!(debug_assertions) && fault(&format!("pause:{name}")) {
+        #[cfg(unix)]
         let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::STOP);
     }
 }
