@@ -273,7 +273,10 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
         "is a vault, in an existing Git repository"
     };
     out.add(PATH, done.vault.display()).line(PLAIN, format_args!(" {made}."));
-    let own = done.own_files.join(" and ");
+    let own = match &done.own_files[..] {
+        [_, _, _, ..] => ".gitignore and the files of .rootnote/".into(),
+        few => few.join(" and "),
+    };
     match &done.not_committed {
         Some(why) => out.line(NOTICE, format_args!("Nothing was committed: {why}")),
         None if done.created_repository => out.line(

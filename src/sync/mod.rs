@@ -116,6 +116,8 @@ impl Sync<'_> {
                 );
             });
         }
+        // Conversations are meant to have no remote, so nobody is told to add one.
+        reports.retain(|it| it.state != State::NoUpstream || !crate::vault::assistant::is_chat(&it.path));
         // A repository that is kept only here is normal beside others, but alone it means that nothing has a copy.
         if reports.iter().all(|it| it.state == State::NoUpstream) {
             reports.iter_mut().for_each(|it| it.needs_user = true);

@@ -73,6 +73,8 @@ fn an_answer_reads_at_once_and_becomes_a_private_note_with_its_reasoning_apart()
     assert_eq!((folder.git(&["rev-parse", "HEAD"]), folder.status()), (head, String::new()));
     assert_eq!(folder.git(&["-C", "rootnote-chats/local", "status", "--porcelain"]), "");
 
+    assert!(!folder.run(&["sync"]).contains("rootnote-chats"));
+
     folder.write(note, folder.read(note) + "My own remark.\n");
     model.will([says("Two minutes.")]);
     let id = folder.json(&["chat", "-c", "And the samovar?"])["conversation"].clone();
