@@ -120,7 +120,7 @@ fn a_broken_record_stays_readable_and_editable_and_doctor_lists_it() {
     assert_eq!(lab.read(RYE), broken.replace("stored", "used"));
     assert!(lab.run(&["record", "update", RYE, "volume=more"]).contains("not a number"));
     let mended = lab.json(&["record", "update", RYE, "volume=3"]);
-    lab.json(&["revert", mended["change"].as_str().unwrap()]);
+    assert!(lab.run(&["revert", mended["change"].as_str().unwrap()]).contains("volume is \"plenty\""));
     assert!(lab.read(RYE).contains("Volume: plenty"));
 }
 

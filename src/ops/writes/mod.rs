@@ -178,6 +178,11 @@ fn write(
                 (change.ties, result.warning) = (ties, result.warning.or(warning).or(context.degraded()));
             }
         }
+        if op == revert::Revert::NAME {
+            let schemas = Schemas::load(snapshot.vault);
+            let breach = change.files.iter().find_map(|it| schemas.enforce(&snapshot, &mut it.clone()).err());
+            result.warning = result.warning.or(breach.map(|it| format!("Once more, {}.", it.message)));
+        }
         let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
         // Nothing may stand in the way of an undo, or do again what it has undone.
         let mut hooks = Hooks::concerning(context, &snapshot, (op != revert::Revert::NAME).then_some(op), &change)?;
