@@ -133,7 +133,7 @@ impl Operation for History {
 
 /// The last few changes. It reads the newest commits alone, so that it never waits for a ledger to be built.
 pub(super) fn recent(context: &Context<'_>, snapshot: &Snapshot<'_>, count: usize) -> Result<Vec<PastChange>> {
-    if snapshot.scope.workspace.is_some() {
+    if !snapshot.scope.has_whole_repositories() {
         return History { limit: Some(count), ..History::default() }
             .run(context)
             .map_or(Ok(Vec::new()), |it| Ok(it.changes));

@@ -48,7 +48,7 @@ pub fn find_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> 
             );
         }
     }
-    match context.engine.writer.backlog().filter(|_| snapshot.scope.workspace.is_none()) {
+    match context.engine.writer.backlog().filter(|_| snapshot.scope.has_whole_repositories()) {
         _ if !found.is_empty() => Ok(found),
         Some((_, why)) => Err(Error::refused(
             format!("{}, and changes are waiting for their commit because {}", unknown(id).message, why.message),

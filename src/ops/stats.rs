@@ -153,7 +153,7 @@ impl Operation for Stats {
         }
 
         // What went wrong in Git may name any note.
-        let is_whole = snapshot.scope.workspace.is_none();
+        let is_whole = snapshot.scope.has_whole_repositories();
         let states = past::repositories(context, &snapshot)?
             .into_iter()
             .filter(|_| is_whole)

@@ -62,6 +62,11 @@ impl Scope {
         self.is_restricted
     }
 
+    /// False if part of a repository is out of sight, so that nothing may be said of one as a whole.
+    pub fn has_whole_repositories(&self) -> bool {
+        self.workspace.is_none() && self.withheld.is_empty()
+    }
+
     /// The same for scopes that show the same.
     pub fn key(&self) -> u64 {
         let hasher = foldhash::quality::FixedState::default();

@@ -73,6 +73,11 @@ pub struct Change {
 }
 
 impl Change {
+    /// Some come twice.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().flat_map(|it| [it.old_path(), &it.path]).chain([self.path.as_str()])
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.files.iter().any(FileEdit::is_change) && self.reverts.is_empty() && self.confirms.is_empty()
     }

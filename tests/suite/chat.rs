@@ -270,6 +270,8 @@ fn a_call_is_on_record_before_it_is_answered_and_its_key_never() {
 #[test]
 fn a_remote_model_learns_nothing_of_a_barred_folder() {
     let (folder, model) = vault("local_only = ['Diary/']");
+    ["Tea.md", "diary/May.md"].iter().for_each(|it| folder.write(it, folder.read(it) + "More.\n"));
+    folder.git(&["commit", "-qam", "Where the marmalade is"]);
     model.will([says("In May you hid the marmalade.")]);
     let local = folder.json(&["chat", "What did I hide, marmalade?"])["conversation"].clone();
     assert!(model.last_heard().contains("I hid the marmalade"));

@@ -9,12 +9,13 @@ use serde_json::{Map, Value};
 use super::approve::{self, Described};
 use super::tables::Tables;
 use crate::error::{Error, Result};
+use crate::index::Snapshot;
 use crate::note::names;
 use crate::ops::recall::FilterArguments;
 use crate::ops::{Capability, Context, Operation, page};
 use crate::records::sql::quoted;
 use crate::records::sql::tables::{Typed, table_name};
-use crate::records::{Flaw, Record, Schema, Schemas, type_key, types};
+use crate::records::{Flaw, Record, Schema, Schemas, members, type_key, types};
 use crate::search::Archived;
 
 const DEFAULT_LIMIT: usize = 50;
@@ -94,10 +95,14 @@ impl Operation for ListTypes {
 
     fn run(self, context: &Context<'_>) -> Result<Types> {
         let (snapshot, mut schemas) = (context.snapshot()?, Schemas::load(&context.engine.vault));
-        let mut counts: BTreeMap<_, _> = schemas.0.keys().map(|it| (it.clone(), 0)).chain(types(&snapshot)?).collect();
-        if let Some(only) = &self.only {
-            counts = [counts.remove_entry(&type_key(only)).ok_or_else(|| unknown(only, counts.keys()))?].into();
-        }
+        let counts: BTreeMap<_, _> = match &self.only {
+            Some(only) => {
+                ensure_known(&snapshot, &schemas, only)?;
+                let standing = members(&snapshot, &type_key(only))?.into_iter().map(|it| snapshot.catalog.note(it.id));
+                [(type_key(only), standing.flatten().flatten().filter(|it| !it.is_archived).count())].into()
+            }
+            None => schemas.0.keys().map(|it| (it.clone(), 0)).chain(types(&snapshot)?).collect(),
+        };
         let of = |(key, records): (String, usize)| {
             let (schema, error) = schemas.0.remove(&key).map_or((None, None), |it| (it.clone().ok(), it.err()));
             Type {
@@ -118,11 +123,15 @@ impl Operation for ListTypes {
     }
 }
 
-pub(super) fn unknown<'a>(name: &str, known: impl Iterator<Item = &'a String>) -> Error {
-    let known = names::shorten(&known.map(String::as_str).collect::<Vec<_>>().join(", "), 1_000);
+pub(super) fn ensure_known(snapshot: &Snapshot<'_>, schemas: &Schemas, name: &str) -> Result<()> {
+    if schemas.0.contains_key(&type_key(name)) || !members(snapshot, &type_key(name))?.is_empty() {
+        return Ok(());
+    }
+    let others = types(snapshot)?.into_keys().filter(|it| !schemas.0.contains_key(it));
+    let known = names::shorten(&schemas.0.keys().cloned().chain(others).collect::<Vec<_>>().join(", "), 1_000);
     let next =
         if known.is_empty() { "Add it with `rootnote schema add`".into() } else { format!("Use one of: {known}") };
-    Error::refused(format!("there is no type \"{}\"", names::shorten(name, 80)), next)
+    Err(Error::refused(format!("there is no type \"{}\"", names::shorten(name, 80)), next))
 }
 
 impl Operation for ListRecords {
@@ -138,15 +147,7 @@ impl Operation for ListRecords {
             (context.snapshot()?, type_key(&self.record_type), self.archived == Some(true));
         let (tables, table) = (Tables::new(context, &snapshot, is_archived), quoted(&table_name(&key)));
         let schemas = Schemas::load(snapshot.vault);
-        if !schemas.0.contains_key(&key)
-            && let known = types(&snapshot)?
-            && !known.contains_key(&key)
-        {
-            return Err(unknown(
-                &self.record_type,
-                schemas.0.keys().chain(known.keys().filter(|it| !schemas.0.contains_key(*it))),
-            ));
-        }
+        ensure_known(&snapshot, &schemas, &self.record_type)?;
         let columns = tables.read(&format!("SELECT * FROM {table} LIMIT 0"), &mut |_, _| Ok(false))?;
         let mut paths = Vec::new();
         let sql = format!("SELECT path FROM {table} WHERE archived = {is_archived} ORDER BY {}", self.order(&columns)?);

@@ -12,7 +12,7 @@ use crate::ops::writes::create::CreateNote;
 use crate::ops::writes::fields::SetFields;
 use crate::ops::writes::{WriteArguments, Written};
 use crate::ops::{Capability, Context, Operation, lookup};
-use crate::records::{Field, Kind, Record, Schema, Schemas, type_key, types};
+use crate::records::{Field, Kind, Record, Schema, Schemas};
 
 /// Any note may have these.
 const COMMON_FIELDS: [&str; 12] = [
@@ -63,15 +63,7 @@ impl Operation for CreateRecord {
     fn run(self, context: &Context<'_>) -> Result<Written> {
         let (snapshot, schemas) = (context.snapshot_for_writing()?, Schemas::load(&context.engine.vault));
         let schema = schemas.get(&self.record_type)?;
-        if schema.is_none()
-            && let known = types(&snapshot)?
-            && !known.contains_key(&type_key(&self.record_type))
-        {
-            return Err(super::list::unknown(
-                &self.record_type,
-                schemas.0.keys().chain(known.keys().filter(|it| !schemas.0.contains_key(*it))),
-            ));
-        }
+        super::list::ensure_known(&snapshot, &schemas, &self.record_type)?;
         let folder = schema.and_then(|it| it.folder.as_deref()).map(|it| format!("{}/", it.trim_end_matches('/')));
         let path = self.path.or(folder.filter(|it| snapshot.scope.contains(&format!("{it}note.md"))));
         let place =

@@ -16,6 +16,7 @@ pub mod save;
 pub mod sections;
 mod target;
 pub mod text;
+mod vetting;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -26,11 +27,9 @@ use crate::error::{Error, Result};
 use crate::git::message::{Message, one_line};
 use crate::index::Snapshot;
 use crate::memory::duplicates::Similar;
-use crate::memory::{Proposal, Remedy, rules};
-use crate::note::{Note, Version, diff, names};
-use crate::records::Schemas;
+use crate::memory::{Proposal, Remedy};
+use crate::note::{Version, diff, names};
 use crate::records::extensions::queue::Stage;
-use crate::vault::assistant::is_chat;
 use crate::vault::layout::{self, LayoutName};
 use crate::write::{Change, FileEdit, Turn};
 
@@ -153,47 +152,20 @@ fn write(
     for _ in 0..MOST_PLANS {
         let snapshot = context.snapshot_for_writing()?;
         let Plan { mut change, mut result } = plan(&snapshot)?;
-        let paths = || change.files.iter().flat_map(|it| [it.old_path(), &it.path]).chain([change.path.as_str()]);
-        paths().try_for_each(|path| snapshot.scope.ensure_writable(path))?;
-        let is_dry_run = arguments.dry_run == Some(true);
-        let mind = snapshot.scope.own_mind();
-        if snapshot.scope.layout.name == LayoutName::Agents && paths().any(|it| layout::is_within(it, &mind)) {
-            crate::git::init::ensure_repository(snapshot.vault.root(), &mind)?;
-        }
-        // These two only bring back or move what a note already said, and a conversation is kept whatever it says.
-        if ![revert::Revert::NAME, rename::RenameNote::NAME].contains(&op) && !paths().all(is_chat) {
-            let knowledge = context.knowledge(&snapshot)?;
-            let schemas = Schemas::load(snapshot.vault);
-            for file in &mut change.files {
-                let of_schema = schemas.enforce(&snapshot, file)?;
-                result.warning = result.warning.or(rules::check(&knowledge, file)?).or(of_schema);
-            }
-            let text = change.files.iter().find(|it| it.path == change.path).and_then(|it| it.after.as_deref());
-            if let Some(text) =
-                text.filter(|it| !change.is_empty() && (it.contains('`') || it.to_lowercase().contains("symbols")))
-            {
-                let note = Note::parse_for(snapshot.catalog.app, &change.path, text);
-                let (ties, warning) =
-                    context.trust(&knowledge)?.to_record(&change.path, &note, !change.confirms.is_empty())?;
-                (change.ties, result.warning) = (ties, result.warning.or(warning).or(context.degraded()));
-            }
-        }
-        if op == revert::Revert::NAME {
-            let schemas = Schemas::load(snapshot.vault);
-            let breach = change.files.iter().find_map(|it| schemas.enforce(&snapshot, &mut it.clone()).err());
-            result.warning = result.warning.or(breach.map(|it| format!("Once more, {}.", it.message)));
-        }
+        make_room(&snapshot, &change)?;
+        let warning = vetting::vet(context, &snapshot, op, &mut change)?;
         let parts = turn.check(&change, &context.message(op, arguments.reason.as_deref()))?;
         // Nothing may stand in the way of an undo, or do again what it has undone.
         let mut hooks = Hooks::concerning(context, &snapshot, (op != revert::Revert::NAME).then_some(op), &change)?;
         hooks.ask()?;
-        result.warning = [result.warning, hooks.warning.take()].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
+        result.warning =
+            [result.warning.or(warning), hooks.warning.take()].into_iter().flatten().reduce(|a, b| format!("{a} {b}"));
         let text = change.files.iter().find(|file| file.path == change.path).and_then(|file| file.after.clone());
         result.path.clone_from(&change.path);
         result.session.clone_from(&context.caller.identity.session);
         result.repo = parts.first().map(|part| part.folder.clone()).filter(|it| !it.is_empty());
         result.unchanged = change.is_empty();
-        if is_dry_run {
+        if arguments.dry_run == Some(true) {
             return Ok(Written {
                 diff: Some(names::shorten(&diff_of(&change), context.budget().left() / 2)),
                 ..result
@@ -247,6 +219,16 @@ fn write(
         return Ok(Written { checkpointed: landed.checkpointed, ..result });
     }
     Err(Error::conflict("the note kept changing while it was being written", "Try again in a moment"))
+}
+
+/// Refuses a change outside the scope, and gives a mind its repository before its first note.
+fn make_room(snapshot: &Snapshot<'_>, change: &Change) -> Result<()> {
+    change.paths().try_for_each(|path| snapshot.scope.ensure_writable(path))?;
+    let mind = snapshot.scope.own_mind();
+    if snapshot.scope.layout.name == LayoutName::Agents && change.paths().any(|it| layout::is_within(it, &mind)) {
+        crate::git::init::ensure_repository(snapshot.vault.root(), &mind)?;
+    }
+    Ok(())
 }
 
 /// What instructs every later agent is the person's to change.
