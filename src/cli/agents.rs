@@ -26,6 +26,7 @@ use crate::vault::workspaces::Workspace;
 use crate::vault::{Places, Vault};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum AgentCommand {
     /// Register rootnote with an agent's client, as a server and as hooks
     Setup {
@@ -67,6 +68,7 @@ pub enum ClientName {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum WorkspaceCommand {
     /// Create a workspace, or replace the one of that name
     Create {
@@ -92,6 +94,7 @@ pub enum WorkspaceCommand {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum MemoriesCommand {
     /// List this mind's memories
     List {

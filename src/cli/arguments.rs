@@ -1,4 +1,6 @@
 //! The command line's grammar. The doc comments are the help text.
+//!
+//! Each enum of commands is deferred, so that a start builds only the arguments of the command that it runs.
 
 use std::path::PathBuf;
 
@@ -38,6 +40,7 @@ pub struct Arguments {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Make a folder a vault: a Git repository with rootnote's settings
     Init {
@@ -238,6 +241,7 @@ pub enum Command {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum DaemonCommand {
     /// Run it in the foreground
     Run,

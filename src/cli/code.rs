@@ -16,6 +16,7 @@ use crate::ops::code::{Action, Code};
 use crate::vault::settings::MachineSettings;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum CodeCommand {
     /// Index a checkout, and keep it current; it is never written to
     Add {

@@ -12,6 +12,7 @@ use crate::llm::record::{Call, Log};
 use crate::note::names::counted;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum JudgingCommand {
     /// Have the assistant's model write a card with a note's main idea
     Distill {

@@ -19,6 +19,7 @@ use crate::search::{Origin, ShownRelation};
 const HOTTEST_SHOWN: usize = 10;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum MemoryCommand {
     /// Record a typed link between two notes, or end one
     Relate {
@@ -78,6 +79,7 @@ pub enum MemoryCommand {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum KnowledgeCommand {
     /// Count the notes of each tier, and name the hottest
     Stats,

@@ -13,6 +13,7 @@ use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::vault::{Places, settings};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ModelCommand {
     /// List the presets and the models that were qualified here
     List,

@@ -41,6 +41,7 @@ pub struct Output {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ViewCommand {
     #[command(flatten)]
     Manage(Manage),
@@ -54,6 +55,7 @@ pub enum ViewCommand {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum ExtensionCommand {
     #[command(flatten)]
     Manage(Manage),
@@ -62,6 +64,7 @@ pub enum ExtensionCommand {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum Manage {
     /// List them, each with whether it is approved
     List,

@@ -19,6 +19,7 @@ use crate::ops::records::write::{CreateRecord, UpdateRecord};
 use crate::ops::writes::fields::ArchiveNote;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum RecordCommand {
     /// Create a record, with its type's defaults
     Create {

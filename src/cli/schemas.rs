@@ -14,6 +14,7 @@ use crate::ops::records::list::{ListTypes, Type};
 use crate::records::{Field, Schema, Schemas, type_key};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum SchemaCommand {
     /// Write and commit a new type's schema; to change one, edit its file
     Add {

@@ -16,6 +16,7 @@ use crate::web;
 use crate::web::accounts::{Account, Register, Right, Store, passphrase};
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum UserCommand {
     /// Add an account; the passphrase is asked for, or read from stdin
     Add {

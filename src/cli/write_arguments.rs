@@ -5,6 +5,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use crate::ops::writes::WriteArguments;
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum WriteCommand {
     /// Create a note
     New {
@@ -177,6 +178,7 @@ pub enum WriteCommand {
 }
 
 #[derive(Debug, Subcommand)]
+#[command(defer = true)]
 pub enum SectionCommand {
     /// Add a section
     Add {

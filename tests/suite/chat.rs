@@ -295,7 +295,7 @@ fn a_remote_model_learns_nothing_of_a_barred_folder() {
     folder.json(&["review", text(&proposal["id"]), "accept"]);
     folder.json(&["chat", "-c"]);
     let sent = json!(model.requests()[1..]).to_string();
-    assert!(sent.contains("80 degrees") && !sent.contains("marmalade") && !sent.contains("diary/"), "{sent}");
+    assert!(sent.contains("+More.") && !sent.contains("marmalade") && !sent.contains("diary/"), "{sent}");
 }
 
 #[test]
