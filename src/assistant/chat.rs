@@ -6,7 +6,7 @@ use super::conversation::{Conversation, Turn, Verdict};
 use super::prompt::Frame;
 use super::store::Open;
 use super::tools::Offer;
-use super::{barred, compaction, prompt, room, run_as, tools, transcript};
+use super::{barred, compaction, prompt, room, tools, transcript};
 use crate::error::{Error, ErrorKind, Result};
 use crate::llm::record::{Occasion, Purpose};
 use crate::llm::{Model, Reply, ToolCall};
@@ -17,6 +17,7 @@ use crate::ops::writes::held::{Held, HoldWrite};
 use crate::ops::writes::review::{Review, Shown};
 use crate::ops::{Caller, Door, Entry, Patience, Request};
 use crate::records::Schemas;
+use crate::system::derived_id;
 use crate::vault::layout::is_within;
 
 /// In a row, with no word from the person.
@@ -98,7 +99,7 @@ impl<'a> Chat<'a> {
     fn take_steps(&self, open: &mut Open, listener: Listener<'_>) -> Result<Option<Shown>> {
         self.ensure_nothing_barred(open)?;
         self.search(open)?;
-        let rules = run_as(self.door, self.models_caller(open), &Inject { only_rules: true, ..Inject::default() })?;
+        let rules = self.door.run_as(self.models_caller(open), &Inject { only_rules: true, ..Inject::default() })?;
         let frame = Frame::new(self.offer, &rules.text);
         let (mut replies, mut malformed, mut room) = (0, 0, room(&self.model));
         while open.answer().is_none() {
@@ -174,7 +175,7 @@ impl<'a> Chat<'a> {
         // In a sentence, quotes do not mean that the words must occur.
         let query = text[..text.floor_char_boundary(LONGEST_QUERY)].replace('"', " ");
         let recall = Recall { query, limit: Some(PASSAGES), expand: Some(false), ..Recall::default() };
-        let (hits, degraded) = match run_as(self.door, caller, &recall) {
+        let (hits, degraded) = match self.door.run_as(caller, &recall) {
             Err(error) if error.kind == ErrorKind::Refused => (Vec::new(), None),
             recalled => recalled.map(|it| (it.hits, it.degraded))?,
         };
@@ -261,11 +262,11 @@ impl<'a> Chat<'a> {
     fn hold(&self, conversation: &Conversation, entry: &Entry, arguments: Map<String, Value>) -> Result<Held> {
         // The same after a restart, and another for each call.
         let calls_before = conversation.turns.iter().filter(|it| matches!(it, Turn::Outcome { .. })).count();
-        let change = xxhash_rust::xxh3::xxh3_64(format!("{} {calls_before}", conversation.id).as_bytes()) >> 16;
+        let change = derived_id(&format!("{} {calls_before}", conversation.id));
         self.door.run(&HoldWrite {
             conversation: conversation.id.clone(),
             model: self.model.name.clone(),
-            change: format!("{change:012x}"),
+            change,
             tool: entry.name.into(),
             arguments,
             withheld: self.withheld(conversation),

@@ -11,9 +11,7 @@ pub mod upkeep;
 
 pub use self::chat::{Chat, Event};
 pub use self::transcript::share;
-use crate::error::Result;
 use crate::llm::Model;
-use crate::ops::{Caller, Door, Operation, Request, to_json, typed};
 use crate::vault::Vault;
 use crate::vault::assistant::CHATS;
 
@@ -30,8 +28,4 @@ fn barred(model: &Model, vault: &Vault) -> Vec<String> {
 /// How many bytes a prompt may have, which leaves a fifth of the context to the reply.
 fn room(model: &Model) -> usize {
     model.settings.context_tokens.saturating_mul(BYTES_A_TOKEN) / 5 * 4
-}
-
-fn run_as<O: Operation>(door: &Door<'_>, caller: Caller, input: &O) -> Result<O::Output> {
-    typed((door.call)(Request::new(O::NAME, to_json(input), caller))?)
 }

@@ -1,7 +1,6 @@
 //! A conversation as notes: its own, and one for each piece of reasoning.
 
 use super::conversation::{Conversation, Turn, Verdict};
-use super::run_as;
 use super::store::Open;
 use crate::error::Result;
 use crate::note::names;
@@ -51,7 +50,7 @@ pub(super) fn keep(door: &Door<'_>, open: &mut Open, model: &str) -> Result<()> 
     let notes = [Addition { path: format!("{stem}.md"), opening, text }].into_iter().chain(reasoning).collect();
     let mut caller = at_home(door);
     caller.identity.assistant = Some(model.to_owned());
-    run_as(door, caller, &KeepConversation { notes })?;
+    door.run_as(caller, &KeepConversation { notes })?;
     open.noted = open.turns.len();
     open.save()
 }
@@ -82,5 +81,5 @@ pub fn share(door: &Door<'_>, conversation: &Conversation, to: Option<&str>) -> 
     // A bare name would leave it in its folder.
     let to = if to.contains('/') || names::is_note(to) { to.to_owned() } else { format!("{SHARED_FOLDER}{to}") };
     let note = format!("/{}", conversation.note(&door.caller.identity));
-    run_as(door, at_home(door), &RenameNote { note, to, across_repos: Some(true), write: WriteArguments::default() })
+    door.run_as(at_home(door), &RenameNote { note, to, across_repos: Some(true), write: WriteArguments::default() })
 }

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{barred, room, run_as, store};
+use super::{barred, room, store};
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::message::one_line;
 use crate::llm::record::{Call, Log, Occasion, Purpose};
@@ -131,7 +131,7 @@ impl<'a> Judge<'a> {
     }
 
     fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        run_as(self.door, self.caller.clone(), input)
+        self.door.run_as(self.caller.clone(), input)
     }
 
     fn read(&self, note: &str) -> Result<NoteText> {

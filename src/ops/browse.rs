@@ -110,9 +110,10 @@ impl Browse {
 }
 
 fn named(snapshot: &Snapshot<'_>, notes: Vec<FileRef<'_>>, part: &str) -> Result<Vec<Listed>> {
+    let part = part.replace(['-', '_'], " ");
     let fit = |note: &FileRef<'_>| {
         let name = names::fold(names::stem(note.path)).replace(['-', '_'], " ");
-        Some((name.find(&part.replace(['-', '_'], " "))?.min(1), name.len()))
+        Some((name.find(&part)?.min(1), name.len()))
     };
     let mut fitting: Vec<_> = notes.into_iter().filter_map(|it| Some((fit(&it)?, it.path, it.id))).collect();
     fitting.retain(|it| snapshot.scope.lists(it.1));

@@ -82,7 +82,11 @@ pub type AfterUse = fn(&Door<'_>);
 
 impl Door<'_> {
     pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        typed((self.call)(Request::new(O::NAME, to_json(input), self.caller.clone()))?)
+        self.run_as(self.caller.clone(), input)
+    }
+
+    pub fn run_as<O: Operation>(&self, caller: Caller, input: &O) -> Result<O::Output> {
+        typed((self.call)(Request::new(O::NAME, to_json(input), caller))?)
     }
 }
 

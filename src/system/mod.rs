@@ -140,7 +140,16 @@ pub fn today() -> jiff::civil::Date {
 
 /// Twelve random hex digits.
 pub fn random_id() -> String {
-    format!("{:012x}", getrandom::u64().expect("the system has a source of randomness") >> 16)
+    id_of(getrandom::u64().expect("the system has a source of randomness"))
+}
+
+/// Like `random_id`, but the same for the same `seed`, so that a repeated step is known for one.
+pub fn derived_id(seed: &str) -> String {
+    id_of(xxhash_rust::xxh3::xxh3_64(seed.as_bytes()))
+}
+
+fn id_of(bits: u64) -> String {
+    format!("{:012x}", bits >> 16)
 }
 
 /// Ends the process as a kill would, if a test has asked for `crash:<name>`, or with `:<n>` for the nth time here.

@@ -19,6 +19,7 @@ use crate::ops::{Caller, Capability, Context, Entry, Identity, Operation, Patien
 use crate::records::approvals::State;
 use crate::records::extensions::queue::{Reaction, Stage, Ticket};
 use crate::records::extensions::{self, Event, Extension, Right, sandbox};
+use crate::system::derived_id;
 use crate::vault::layout::is_within;
 use crate::write::Change;
 
@@ -219,8 +220,7 @@ fn react(context: &Context<'_>, extension: &Extension, reaction: &Reaction) -> R
                 }
                 // The same on each attempt, so that a reaction which is run again repeats no write.
                 let seed = format!("{} {} {at} {} {tool}", reaction.change, extension.name, writes.get());
-                (request.change, request.is_retry) =
-                    (format!("{:012x}", xxhash_rust::xxh3::xxh3_64(seed.as_bytes()) >> 16), true);
+                (request.change, request.is_retry) = (derived_id(&seed), true);
             }
             context
                 .engine
