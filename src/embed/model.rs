@@ -111,7 +111,7 @@ impl Model {
             return ENDPOINT_WORKERS;
         }
         let fit = MEMORY_FOR_WORKERS / self.pack.files().filter_map(|it| it.size).sum::<u64>().max(1);
-        std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS).min(fit as usize).max(1)
+        rayon::current_num_threads().min(MOST_WORKERS).min(fit as usize).max(1)
     }
 
     /// How many passages to give a worker at once.

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use ort::environment::Environment;
 use parking_lot::Mutex;
@@ -63,12 +63,12 @@ const WHEELS: [[&str; 5]; 6] = [
 pub fn locate(places: &Places) -> PathBuf {
     let given = variable("ORT_DYLIB_PATH").and_then(|path| std::path::absolute(path).ok());
     // An archive has it beside the program, and a wheel in the prefix's `lib`.
-    let packaged = || {
+    static PACKAGED: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
         let program = std::env::current_exe().and_then(dunce::canonicalize).ok()?;
         let in_prefix = program.ancestors().nth(2).map(|it| it.join("lib").join("rootnote").join(LIBRARY));
         [program.with_file_name(LIBRARY)].into_iter().chain(in_prefix).find(|it| it.is_file())
-    };
-    given.or_else(packaged).unwrap_or_else(|| places.models.join(LIBRARY))
+    });
+    given.or_else(|| PACKAGED.clone()).unwrap_or_else(|| places.models.join(LIBRARY))
 }
 
 /// pip knows the user's mirror and proxy, so no registry's address is needed here.

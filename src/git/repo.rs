@@ -288,7 +288,8 @@ impl Repo {
     }
 
     pub fn store_verbatim(&self, content: &[u8]) -> Result<Oid> {
-        Ok(self.git.blob(content)?)
+        // Unlike `Repository::blob`, this makes no temporary file for content that is stored already.
+        Ok(self.git.odb()?.write(git2::ObjectType::Blob, content)?)
     }
 
     /// Whether the path has a filter or an encoding, of which libgit2 knows nothing.

@@ -3,17 +3,19 @@
 //! Links are stored as written and resolved when read, so a new or removed file never makes a stored link wrong.
 
 use std::cell::RefCell;
-use std::mem::{Discriminant, discriminant};
+
 use std::path::Path;
 use std::sync::Arc;
 
 use heed::byteorder::BE;
 use heed::types::{Bytes, Str, U32, U64, Unit};
 use heed::{EnvFlags, RoTxn, RwTxn, WithoutTls};
+use parking_lot::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::lmdb::{Access, Postcard, Store, Table};
+use super::seen::Recent;
 use crate::error::{Error, Result};
 use crate::note::provenance::{self, Provenance};
 use crate::note::resolve::{self, Files, KeyKind, Resolved};
@@ -23,9 +25,6 @@ use crate::vault::{FileKind, Scope, Stamp};
 
 /// A small number that stands for a path until the file is removed.
 pub type FileId = u32;
-/// What links to a file depend on, besides its path.
-pub(super) type Standing = (FileId, Discriminant<FileKind>);
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FileRecord {
     pub path: String,
@@ -179,6 +178,7 @@ pub struct Catalog {
     names: Table<Bytes, Str>,
     /// The hash of each key that a note is [filed](Filing) under, and its id.
     mentions: Table<Bytes, Unit>,
+    pub(super) recent: Mutex<Recent>,
 }
 
 /// A hash and a file's id.
@@ -204,6 +204,7 @@ impl Catalog {
             facts: facts.remap_types(),
             names: names.remap_types(),
             mentions: mentions.remap_types(),
+            recent: Mutex::default(),
         })
     }
 
@@ -261,10 +262,8 @@ impl CatalogView<'_> {
         Ok(files)
     }
 
-    /// Of each file, in scope or not, without the cost of its whole record.
-    pub(super) fn versions(&self) -> Result<impl Iterator<Item = Result<(&str, Standing, Version)>>> {
-        let starts = self.tables.files.remap_data_type::<Postcard<(&str, FileKind, Stamp, bool, Version)>>();
-        Ok(starts.iter(&self.txn)?.map(|entry| Ok(entry.map(|(id, it)| (it.0, (id, discriminant(&it.1)), it.4))?)))
+    pub(super) fn recent(&self) -> MutexGuard<'_, Recent> {
+        self.tables.recent.lock()
     }
 
     pub fn notes(&self) -> Result<Vec<(FileId, NoteRecord)>> {

@@ -1,8 +1,9 @@
 //! Links with their targets resolved: of one note, into one note, and of the whole vault.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::Seen;
 use super::catalog::{CatalogView, FileId, FileRef, Filing, LinkRecord};
@@ -87,11 +88,37 @@ impl CatalogView<'_> {
 pub struct Graph {
     /// Every note, in the order of paths.
     pub notes: Vec<FileId>,
-    /// Both by id.
-    outward: Vec<Vec<FileId>>,
-    inward: Vec<Vec<FileId>>,
+    outward: Lists,
+    inward: Lists,
     /// The notes that are linked to and not written, with how many notes want each, most wanted first.
     pub wanted: Vec<(String, usize)>,
+}
+
+/// A list of notes for each id, all in one allocation.
+struct Lists {
+    /// Where each id's list starts, and then where the last ends.
+    starts: Vec<usize>,
+    items: Vec<FileId>,
+}
+
+impl Lists {
+    /// Each pair is an id below `limit`, and the next item of its list.
+    fn of(limit: usize, pairs: impl DoubleEndedIterator<Item = (FileId, FileId)> + Clone) -> Self {
+        let mut starts = vec![0; limit + 1];
+        pairs.clone().for_each(|(id, _)| starts[id as usize] += 1);
+        (0..limit).for_each(|id| starts[id + 1] += starts[id]);
+        // Each list is filled from its end, which leaves its mark at its start.
+        let mut items = vec![0; starts[limit]];
+        for (id, item) in pairs.rev() {
+            starts[id as usize] -= 1;
+            items[starts[id as usize]] = item;
+        }
+        Self { starts, items }
+    }
+
+    fn get(&self, id: FileId) -> &[FileId] {
+        self.starts.get(id as usize..id as usize + 2).map_or(&[], |it| &self.items[it[0]..it[1]])
+    }
 }
 
 /// One scope's links as they were last resolved. It outlasts a change, so that the next graph costs little.
@@ -99,8 +126,10 @@ pub struct Graph {
 pub(super) struct Linker {
     seen: Seen,
     notes: BTreeMap<String, Linked>,
+    last: Option<Arc<Graph>>,
 }
 
+#[derive(PartialEq)]
 struct Linked {
     id: FileId,
     /// In the order of their paths. Not all are notes.
@@ -110,23 +139,27 @@ struct Linked {
 }
 
 impl Linker {
-    pub fn graph(&mut self, catalog: &CatalogView<'_>) -> Result<Graph> {
-        let due = match self.seen.advance(catalog)? {
-            Some(paths) => {
-                paths.iter().for_each(|it| drop(self.notes.remove(it)));
-                let present = paths.iter().filter_map(|it| catalog.at(it).transpose());
-                present.map(|it| it.and_then(|it| Ok((it.id, catalog.file(it.id)?)))).collect::<Result<_>>()?
-            }
-            None => {
-                self.notes.clear();
-                catalog.files()?
-            }
+    pub fn graph(&mut self, catalog: &CatalogView<'_>) -> Result<Arc<Graph>> {
+        let Some(paths) = self.seen.advance(catalog)? else {
+            let notes = catalog.files()?.into_iter().filter(|it| it.1.kind == FileKind::Note);
+            self.notes = notes
+                .map(|(id, file)| Linked::of(catalog, id, &file.path).map(|it| (file.path, it)))
+                .collect::<Result<_>>()?;
+            return Ok(Arc::clone(self.last.insert(Arc::new(Graph::of(&self.notes)))));
         };
-        for (id, file) in due.into_iter().filter(|it| it.1.kind == FileKind::Note) {
-            let linked = Linked::of(catalog, id, &file.path)?;
-            self.notes.insert(file.path, linked);
+        for path in paths {
+            let now = match catalog.at(&path)? {
+                Some(file) if catalog.file(file.id)?.kind == FileKind::Note => {
+                    Some(Linked::of(catalog, file.id, &path)?)
+                }
+                _ => None,
+            };
+            if self.notes.remove(&path) != now {
+                self.last = None;
+            }
+            self.notes.extend(now.map(|it| (path, it)));
         }
-        Ok(Graph::of(&self.notes))
+        Ok(Arc::clone(self.last.get_or_insert_with(|| Arc::new(Graph::of(&self.notes)))))
     }
 }
 
@@ -151,32 +184,30 @@ impl Graph {
     fn of(linked: &BTreeMap<String, Linked>) -> Self {
         let notes: Vec<_> = linked.values().map(|it| it.id).collect();
         let limit = notes.iter().max().map_or(0, |&it| it as usize + 1);
-        let (mut is_note, mut outward, mut inward) =
-            (vec![false; limit], vec![Vec::new(); limit], vec![Vec::new(); limit]);
+        let (mut is_note, mut links) = (vec![false; limit], Vec::new());
         notes.iter().for_each(|&it| is_note[it as usize] = true);
         let mut wanted: HashMap<&str, (String, usize)> = HashMap::default();
         for note in linked.values() {
-            for &target in note.targets.iter().filter(|&&it| is_note.get(it as usize) == Some(&true)) {
-                outward[note.id as usize].push(target);
-                inward[target as usize].push(note.id);
-            }
+            let targets = note.targets.iter().filter(|&&it| is_note.get(it as usize) == Some(&true));
+            links.extend(targets.map(|&target| (note.id, target)));
             note.wanted.iter().for_each(|(key, name)| wanted.entry(key).or_insert_with(|| (name.clone(), 0)).1 += 1);
         }
         let mut wanted: Vec<_> = wanted.into_values().collect();
         wanted.sort_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-        Self { notes, outward, inward, wanted }
+        let outward = Lists::of(limit, links.iter().copied());
+        Self { notes, outward, inward: Lists::of(limit, links.iter().map(|&(from, to)| (to, from))), wanted }
     }
 
     pub fn link_count(&self) -> usize {
-        self.outward.iter().map(Vec::len).sum()
+        self.outward.items.len()
     }
 
     pub fn outward(&self, id: FileId) -> &[FileId] {
-        self.outward.get(id as usize).map_or(&[], Vec::as_slice)
+        self.outward.get(id)
     }
 
     pub fn inward(&self, id: FileId) -> &[FileId] {
-        self.inward.get(id as usize).map_or(&[], Vec::as_slice)
+        self.inward.get(id)
     }
 
     /// The notes within `depth` links of `start`, nearest first, along the lists that `sides` gives.
@@ -186,16 +217,24 @@ impl Graph {
         depth: usize,
         sides: impl Fn(&'a Self, FileId) -> [&'a [FileId]; N],
     ) -> Vec<Step> {
-        let mut seen = HashSet::from_iter([start]);
-        let mut queue = VecDeque::from([(start, 0)]);
-        let mut steps = Vec::new();
-        while let Some((from, reached)) = queue.pop_front().filter(|it| it.1 < depth) {
-            for &id in sides(self, from).into_iter().flatten().filter(|&&id| seen.insert(id)) {
-                steps.push(Step { id, from, depth: reached + 1 });
-                queue.push_back((id, reached + 1));
-            }
-        }
-        steps
+        self.steps(start, sides).take_while(|it| it.depth <= depth).collect()
+    }
+
+    fn steps<'a, const N: usize>(
+        &'a self,
+        start: FileId,
+        sides: impl Fn(&'a Self, FileId) -> [&'a [FileId]; N],
+    ) -> impl Iterator<Item = Step> {
+        let mut seen = vec![false; self.outward.starts.len()];
+        let mut queue = VecDeque::from([Step { id: start, from: start, depth: 0 }]);
+        let steps = std::iter::from_fn(move || {
+            let step = queue.pop_front()?;
+            let next = sides(self, step.id).into_iter().flatten();
+            let unseen = next.filter(|&&id| id != start && !std::mem::replace(&mut seen[id as usize], true));
+            queue.extend(unseen.map(|&id| Step { id, from: step.id, depth: step.depth + 1 }));
+            Some(step)
+        });
+        steps.skip(1)
     }
 
     pub fn both_ways(&self, id: FileId) -> [&[FileId]; 2] {
@@ -204,9 +243,12 @@ impl Graph {
 
     /// A shortest chain of links, followed in either direction, with both its ends. Empty if there is none.
     pub fn route(&self, start: FileId, end: FileId) -> Vec<FileId> {
-        let came_from: HashMap<_, _> =
-            self.walk(start, usize::MAX, Self::both_ways).iter().map(|it| (it.id, it.from)).collect();
-        let mut route: Vec<_> = std::iter::successors(Some(end), |id| came_from.get(id).copied()).collect();
+        let mut came_from = vec![None; self.outward.starts.len()];
+        self.steps(start, Self::both_ways).any(|step| {
+            came_from[step.id as usize] = Some(step.from);
+            step.id == end
+        });
+        let mut route: Vec<_> = std::iter::successors(Some(end), |&id| *came_from.get(id as usize)?).collect();
         route.reverse();
         if route[0] == start { route } else { Vec::new() }
     }

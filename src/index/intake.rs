@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::Index;
 use super::catalog::{FileId, FileRecord, LinkRecord, NoteRecord, Outline, Parsed};
 use super::text::{NewSegment, SegmentBuilder};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::note::{App, Note, Passage, Version, logseq, names};
 use crate::vault::{FileKind, Found};
 
@@ -54,7 +54,7 @@ pub fn run<'a>(
         }
         builder.finish()
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(jobs.len() / NOTES_PER_THREAD).min(8);
+    let threads = rayon::current_num_threads().min(jobs.len() / NOTES_PER_THREAD).min(8);
     if threads <= 1 {
         return work(&mut |batch| batch.into_iter().try_for_each(|(job, outcome)| record(job, outcome)));
     }
@@ -62,7 +62,7 @@ pub fn run<'a>(
         let (sender, receiver) = mpsc::sync_channel(4 * threads);
         let spawn = |_| {
             let (sender, work) = (sender.clone(), &work);
-            let abandoned = |_| crate::error::Error::failed("indexing was abandoned", "Try again");
+            let abandoned = |_| Error::failed("indexing was abandoned", "Try again");
             scope.spawn(move || work(&mut |batch| sender.send(batch).map_err(abandoned)))
         };
         let workers: Vec<_> = (0..threads).map(spawn).collect();

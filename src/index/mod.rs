@@ -45,7 +45,7 @@ use self::text::{TextIndex, TextView};
 pub use self::vectors::{Placement, VectorView, Vectors, inner_product, keys_of};
 use self::watcher::Watcher;
 use self::writer::Writer;
-use crate::error::{ErrorKind, IoContext, Result};
+use crate::error::{Error, ErrorKind, IoContext, Result};
 use crate::vault::{Stamp, Vault, create_private_folder};
 
 /// Names the stored format and all that decides its content: parser, passages and terms. Raise it with any of them.
@@ -249,7 +249,7 @@ fn open_keywords(folder: &std::path::Path, access: Access) -> Result<Keywords> {
     let view = text.view(None)?;
     let writer = Writer::new(&catalog.view()?, seal::holds(folder))?;
     if catalog.view()?.generation()? != view.generation {
-        return Err(crate::error::Error::damaged("its catalog and its text are of different ages"));
+        return Err(Error::damaged("its catalog and its text are of different ages"));
     }
     Ok((catalog, text, view, writer))
 }

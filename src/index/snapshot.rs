@@ -101,7 +101,7 @@ impl<'a> Snapshot<'a> {
             for run in self.text().live_runs() {
                 listed[run.id as usize] = self.scope.lists(self.catalog.path(run.id)?);
             }
-            Ok(listed)
+            Ok(Arc::new(listed))
         };
         self.scope.is_restricted().then(|| once(&self.derived().listed, list)).transpose()
     }
@@ -120,7 +120,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn corrections(&self) -> Result<Arc<Corrections>> {
-        once(&self.derived().corrections, || Corrections::of(&self.catalog, self.text()))
+        once(&self.derived().corrections, || Corrections::of(&self.catalog, self.text()).map(Arc::new))
     }
 
     fn derived(&self) -> Arc<Derived> {
@@ -128,8 +128,8 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-fn once<T>(slot: &Mutex<Option<Arc<T>>>, make: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+fn once<T>(slot: &Mutex<Option<Arc<T>>>, make: impl FnOnce() -> Result<Arc<T>>) -> Result<Arc<T>> {
     let mut slot = slot.lock();
-    let value = slot.take().map_or_else(|| make().map(Arc::new), Ok)?;
+    let value = slot.take().map_or_else(make, Ok)?;
     Ok(Arc::clone(slot.insert(value)))
 }

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::catalog::{CatalogEdit, CatalogView, FileId, FileRecord};
 use super::intake::{self, Job, Outcome};
+use super::seen::Touch;
 use super::text::TextWriter;
 use super::watcher::{Changes, Watcher};
 use super::{Index, keyword_folder, seal};
@@ -211,6 +212,7 @@ impl Writer {
             edit: None,
             is_searchable_changed: clear_first,
             saved: Vec::new(),
+            touches: Vec::new(),
             is_first: index.published.read().text.notes == 0,
         };
         if clear_first {
@@ -221,6 +223,7 @@ impl Writer {
             let (id, file) = self.known.remove(&path).expect("only known files are removed");
             self.retire(&mut update, id, &file)?;
             self.free_ids.push(id);
+            update.touch(&path, true);
         }
         let jobs = plan.jobs;
         if jobs.len() > MOST_JUST_SAVED {
@@ -243,6 +246,11 @@ impl Writer {
         let view = index.text.view(Some(&index.published.read().text))?;
         let mut published = index.published.write();
         edit.commit(generation)?;
+        if update.is_first || clear_first {
+            index.catalog.recent.lock().start_again(generation);
+        } else {
+            index.catalog.recent.lock().add(generation, update.touches);
+        }
         (*published, self.generation) = (published.followed_by(view), generation);
         let mut just_saved = index.just_saved.lock();
         if update.saved.len() <= MOST_JUST_SAVED {
@@ -269,6 +277,7 @@ impl Writer {
                     self.retire(update, job.id, before)?;
                 }
                 self.edit(update)?.insert(job.id, &file, parsed.as_deref())?;
+                update.touch(&file.path, job.before.as_ref().is_none_or(|it| it.kind != file.kind));
                 update.is_searchable_changed = true;
                 update.saved.extend(parsed.map(|_| job.id));
                 file
@@ -276,6 +285,7 @@ impl Writer {
             Outcome::Gone => {
                 if let Some((id, before)) = self.known.remove(&job.found.path) {
                     self.retire(update, id, &before)?;
+                    update.touch(&before.path, true);
                 }
                 self.free_ids.push(job.id);
                 return Ok(());
@@ -325,6 +335,13 @@ struct Update<'a> {
     /// False while only stamps have changed.
     is_searchable_changed: bool,
     saved: Vec<FileId>,
+    touches: Vec<Touch>,
     /// Whether no search can find a note yet, so that the catalog may run ahead of the text.
     is_first: bool,
+}
+
+impl Update<'_> {
+    fn touch(&mut self, path: &str, came_or_went: bool) {
+        self.touches.extend((!self.is_first).then(|| Touch { path: path.to_owned(), came_or_went }));
+    }
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::daemon::{Client, Lifetime};
 use crate::embed::{self, ModelFiles, Unavailable};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::git::message::one_line;
 use crate::index::Index;
 use crate::ops::index::Prepare;
@@ -95,7 +95,7 @@ impl Backend {
         self.model_changed.notify_all();
         let prepared =
             Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, self.caller()?));
-        if let Some(error) = prepared.err().filter(|it| it.kind != crate::error::ErrorKind::Interrupted) {
+        if let Some(error) = prepared.err().filter(|it| it.kind != ErrorKind::Interrupted) {
             eprintln!("rootnote: {}", one_line(&format!("{}. {}", error.message, error.next)));
         }
     }

@@ -78,9 +78,8 @@ impl Query {
 
         let quotes: Vec<_> = text.match_indices(QUOTES).map(|it| it.0).collect();
         let quoted: Vec<_> = quotes.chunks_exact(2).map(|pair| pair[0]..pair[1]).collect();
-        let spaced = text.split_whitespace().map(|it| {
-            it.as_ptr() as usize - text.as_ptr() as usize..it.as_ptr() as usize - text.as_ptr() as usize + it.len()
-        });
+        let gaps = text.match_indices(char::is_whitespace).chain([(text.len(), "")]);
+        let spaced = gaps.scan(0, |start, (at, gap)| Some(std::mem::replace(start, at + gap.len())..at));
         let is_alone = !text.contains(char::is_whitespace);
         let identifiers: Vec<_> = spaced.filter(|it| is_identifier(&text[it.clone()], is_alone)).collect();
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::Record;
 use super::{FileEdit, Turn};
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Result};
 use crate::git::{Blob, Difference, Landing, Oid, Repo};
 use crate::note::{merge, names};
 use crate::system;
@@ -159,7 +159,7 @@ struct Planner<'a> {
     others: Vec<String>,
 }
 
-impl Planner<'_> {
+impl<'a> Planner<'a> {
     /// Gives `false` if something uncommitted is in the way.
     fn plan(&mut self, difference: &Difference, from: Option<&String>) -> Result<bool> {
         let (repo, path) = (self.repo, &difference.path);
@@ -168,7 +168,7 @@ impl Planner<'_> {
             .split(['/', '\\'])
             .any(|it| matches!(it, "" | "." | "..") || it.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(".git"))
         {
-            return Err(crate::error::Error::refused(
+            return Err(Error::refused(
                 format!("the upstream has a file at the forbidden path {path}"),
                 "Find out who pushed it",
             ));
@@ -273,9 +273,7 @@ impl Planner<'_> {
     fn is_removed(&self, path: &str) -> bool {
         self.find(path).is_some_and(|it| it.new.is_none())
     }
-}
 
-impl<'a> Planner<'a> {
     fn find(&self, path: &str) -> Option<&'a Difference> {
         find(self.differences, path)
     }

@@ -16,8 +16,10 @@ const MOST_COMMITS_SINCE: usize = 2_000;
 /// Refuses, before any file is touched, an edit that could not be committed or should not be.
 pub fn check(repo: &Repo, head: Option<Oid>, edit: &FileEdit) -> Result<()> {
     let (old, new) = (repo.place.inside(edit.old_path()), repo.place.inside(&edit.path));
-    repo.needs_git(&old)?;
     repo.needs_git(&new)?;
+    if old != new {
+        repo.needs_git(&old)?;
+    }
     if repo.ignores(&new)? && repo.blob_at(head, &new)?.is_none() {
         return Err(Error::refused(
             format!("Git ignores {}", edit.path),
