@@ -6,6 +6,9 @@ use serde_json::{Map, Value};
 use super::provenance::DATE_FIELDS;
 use super::{WarningKind, dates, names};
 
+/// What divides the items of a list that is written as one string.
+pub const COMMAS: [char; 2] = [',', '，'];
+
 /// A note's properties in file order. Keys are looked up in any letter case.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Fields(pub Map<String, Value>);
@@ -29,7 +32,7 @@ impl Fields {
     pub fn list(&self, key: &str) -> Vec<String> {
         let items = |value: &Value| match value {
             Value::String(items) => {
-                items.split([',', '，']).map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
+                items.split(COMMAS).map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
             }
             _ => scalars(value),
         };

@@ -48,7 +48,8 @@ impl Note<'_> {
     pub fn readings(&self, passages: &[Passage]) -> Vec<Reading> {
         let labels = self.labels();
         let mut readings: Vec<Reading> = Vec::with_capacity(passages.len());
-        let mut shared: Vec<usize> = Vec::new();
+        // The sections that share the last reading, and their headings.
+        let (mut shared, mut headings) = (Vec::<usize>::new(), HashSet::new());
         let mut own = String::new();
         for passage in passages {
             own.clear();
@@ -56,9 +57,8 @@ impl Note<'_> {
             let section = &self.sections[passage.section];
             let is_kin =
                 |&first: &usize| section.parent == Some(first) || section.parent == self.sections[first].parent;
-            let is_repeat =
-                shared.iter().any(|&it| it != passage.section && self.sections[it].heading == section.heading);
             let is_continued = shared.last() == Some(&passage.section);
+            let is_repeat = !is_continued && headings.contains(&section.heading);
             let is_part =
                 labels.contains(section.heading.as_str()) || (own.is_empty() && !section.heading.contains(' '));
             let joins =
@@ -75,11 +75,12 @@ impl Note<'_> {
                     last.passages += 1;
                 }
                 None => {
-                    shared.clear();
+                    (shared, headings) = Default::default();
                     readings.push(Reading { prose: self.preamble(passage, readings.is_empty()) + &own, passages: 1 });
                 }
             }
             shared.push(passage.section);
+            headings.insert(&section.heading);
         }
         readings
     }

@@ -133,6 +133,8 @@ pub fn find(sections: &[Section], wanted: &str, path: &str) -> Result<usize> {
     }
     let name = wanted.trim().trim_start_matches('#').trim();
     let numbered = name.rsplit_once('~').and_then(|(name, number)| Some((name, number.parse::<usize>().ok()?)));
+    // A heading may itself end as a numbered id does: "Budget ~500".
+    let numbered = numbered.filter(|_| !sections.iter().any(|it| it.heading.eq_ignore_ascii_case(name)));
     let mut fitting = fitting(sections, numbered.map_or(name, |it| it.0), numbered.is_none());
     if let Some((_, number)) = numbered {
         fitting = fitting.get(number.wrapping_sub(1)).copied().into_iter().collect();

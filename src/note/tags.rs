@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::fields::COMMAS;
 use super::{Fields, Link, covers};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -45,6 +46,11 @@ pub fn in_fields(text: &str, yaml: &Range<usize>, fields: &Fields) -> Vec<Tag> {
         }
     }
     tags
+}
+
+/// The tags of a field that is one string, and not a list.
+pub fn in_string(tags: &str) -> impl Iterator<Item = &str> {
+    tags.split(|it: char| it.is_whitespace() || COMMAS.contains(&it)).filter(|it| !it.is_empty())
 }
 
 pub fn is_valid(name: &str) -> bool {

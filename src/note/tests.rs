@@ -158,6 +158,11 @@ fn a_heading_that_fits_two_sections_is_refused_with_both() {
 }
 
 #[test]
+fn a_heading_that_ends_like_a_numbered_id_is_found() {
+    assert_eq!(sections::find(&parse("# Budget\n# Budget ~1").sections, "Budget ~1", "n.md"), Ok(1));
+}
+
+#[test]
 fn paths_resolve_as_in_obsidian() {
     check_resolve(&["Plan.md", "work/Plan.md"], "plan", "work/todo.md", &["Plan.md"]);
     check_resolve(&["x/Plan.md", "work/Plan.md"], "Plan", "work/todo.md", &["work/Plan.md"]);

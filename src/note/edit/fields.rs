@@ -94,9 +94,7 @@ pub fn retag(text: &str, path: &str, add: &[String], remove: &[String]) -> Resul
         let fields = read(&text, path)?;
         let before: Vec<Value> = match fields.get(spelling(&fields, key)) {
             Some(Value::Array(items)) => items.clone(),
-            Some(Value::String(items)) => {
-                items.split([',', ' ']).filter(|it| !it.is_empty()).map(Value::from).collect()
-            }
+            Some(Value::String(items)) => tags::in_string(items).map(Value::from).collect(),
             other => other.filter(|it| !it.is_null()).cloned().into_iter().collect(),
         };
         let key_of = |item: &Value| item.as_str().map(|it| names::fold(&bare(it)));

@@ -79,7 +79,7 @@ impl<F: Files> Move<'_, F> {
         let (mut splices, mut count) = (Vec::new(), 0);
         for canvas::Entry { key, value, range } in canvas::entries(text) {
             let (relinked, links) = match key {
-                "file" if names::fold(&value) == names::fold(self.from) => (self.to.to_owned(), 1),
+                "file" if self.is_moved_file(&value) => (self.to.to_owned(), 1),
                 "text" | "label" => self.in_markdown(source, &value)?,
                 _ => continue,
             };
@@ -87,6 +87,12 @@ impl<F: Files> Move<'_, F> {
             count += links;
         }
         Ok((apply(text, splices)?, count))
+    }
+
+    /// Letter case counts only where another file is spelt exactly as `path` is.
+    fn is_moved_file(&self, path: &str) -> bool {
+        let is_another = || self.files.with(KeyKind::Path, &path_key(path)).iter().any(|it| it.as_ref() == path);
+        path == self.from || (names::fold(path) == names::fold(self.from) && !is_another())
     }
 
     /// What the link has to say after the move, unless it can stay.

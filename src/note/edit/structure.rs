@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Splice, block, core, insert_block, line_end_near, with_line_ends};
+use super::{Splice, apply, block, core, insert_block, line_end_near, with_line_ends};
 use crate::error::{Error, Result};
 use crate::note::{Note, sections};
 
@@ -126,5 +126,19 @@ pub fn move_section(note: &Note<'_>, at: usize, after: Option<usize>) -> Result<
     } else {
         Splice::insert(target, [&text[content], &text[gap]].concat())
     };
-    Ok(vec![Splice::remove(taken), inserted])
+    let splices = vec![Splice::remove(taken), inserted];
+    if headings(&Note::parse_for(note.app, "", &apply(text, splices.clone())?)) != headings(note) {
+        return Err(Error::refused(
+            "that would make a heading part of the text before it",
+            "With `edit`, first close the code fence, comment or HTML block, or write the heading with #",
+        ));
+    }
+    Ok(splices)
+}
+
+/// In sorted order.
+fn headings<'a>(note: &'a Note<'_>) -> Vec<(u8, &'a str)> {
+    let mut all: Vec<_> = note.sections.iter().filter(|it| it.level > 0).map(|it| (it.level, &*it.heading)).collect();
+    all.sort_unstable();
+    all
 }

@@ -99,6 +99,13 @@ fn sections_are_replaced_added_removed_and_moved() {
 }
 
 #[test]
+fn a_move_that_would_lose_the_moved_heading_is_refused() {
+    for text in ["One\n===\na\n# Two\nb\n# Three\n", "# One\n# Two\n```\nopen\n"] {
+        assert!(move_section(&Note::parse("n.md", text), 0, Some(1)).is_err(), "{text:?}");
+    }
+}
+
+#[test]
 fn setting_a_field_changes_only_its_value() {
     check_set("due: 2031-04-09", "done", Some(json!(true)), "due: 2031-04-09\ndone: true");
     check_set(
@@ -145,6 +152,7 @@ fn a_list_keeps_its_style_and_comments() {
         fields::retag(text, "n.md", &owned(add), &owned(remove))
     };
     assert_eq!(retag("---\nTags: a, B\n---\n#b", &["#c", "A"], &["b"]).unwrap(), "---\nTags: [a, c]\n---\n#b");
+    assert_eq!(retag("---\ntags: a，b\u{3000}c\n---\n", &[], &["a"]).unwrap(), "---\ntags: [b, c]\n---\n");
     assert!(retag("", &["two words"], &[]).is_err());
 }
 
@@ -218,6 +226,13 @@ fn a_canvas_keeps_its_layout() {
         canvas,
         &canvas.replacen("a.md", "x/b.md", 1).replace("[[a]]", "[[b]]"),
     );
+}
+
+#[test]
+fn a_card_for_a_file_in_another_letter_case_stays_with_that_file() {
+    let (canvas, moved) = (r#"[{"file":"TODO.md"},{"file":"todo.md"}]"#, ["todo.md", "done.md"]);
+    check_relink(&["TODO.md", "todo.md"], moved, "m.canvas", canvas, &canvas.replace("todo", "done"));
+    check_relink(&["todo.md"], moved, "m.canvas", canvas, r#"[{"file":"done.md"},{"file":"done.md"}]"#);
 }
 
 fn any_value() -> impl Strategy<Value = Value> {

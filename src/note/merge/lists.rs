@@ -24,9 +24,8 @@ pub fn merge_lines(base: &str, ours: &str, theirs: &str, favour: Favour) -> (Str
         return (text.to_string(), true);
     }
     // The blank lines at the end only set the text apart from what follows, so they are merged on their own.
-    let split = |text: &str| text.trim_end_matches(['\n', '\r']).len();
-    let [endings, texts] = [true, false]
-        .map(|is_ending| [base, ours, theirs].map(|it| if is_ending { &it[split(it)..] } else { &it[..split(it)] }));
+    let parts = [base, ours, theirs].map(|it| it.split_at(it.trim_end_matches(['\n', '\r']).len()));
+    let (texts, endings) = (parts.map(|it| it.0), parts.map(|it| it.1));
     let lines = texts.map(|text| line_ranges(text, 0).map(|line| &text[line]).collect::<Vec<_>>());
     let bare =
         lines.each_ref().map(|lines| lines.iter().map(|line| line.trim_end_matches(['\n', '\r'])).collect::<Vec<_>>());

@@ -68,8 +68,15 @@ fn join(pieces: Vec<String>, line_end: &str) -> String {
     text
 }
 
-/// The BOM and the front matter.
-fn merge_heads([base, ours, theirs]: [&str; 3], favour: Favour, conflicts: &mut Vec<String>) -> String {
+/// The BOM and the front matter. As a line of its own, a BOM would push the fence off the first line.
+fn merge_heads(heads: [&str; 3], favour: Favour, conflicts: &mut Vec<String>) -> String {
+    let parts = heads.map(|head| head.strip_prefix('\u{feff}').map_or(("", head), |rest| ("\u{feff}", rest)));
+    let [base, ours, theirs] = parts.map(|it| it.0);
+    let bom = if ours == base { theirs } else { ours };
+    bom.to_owned() + &merge_front_matter(parts.map(|it| it.1), favour, conflicts)
+}
+
+fn merge_front_matter([base, ours, theirs]: [&str; 3], favour: Favour, conflicts: &mut Vec<String>) -> String {
     if let Some(head) = trivially(&base, &ours, &theirs) {
         return head.to_string();
     }
@@ -166,10 +173,13 @@ fn merge_sections(notes: &[Note<'_>; 3], favour: Favour, conflicts: &mut Vec<Str
     conflicts.extend(is_moved_twice.then(|| "the order of the sections".to_owned()));
     // What one side removed, the other may have edited, and then it needs a place after all.
     for side in &keys[1..] {
-        for (at, key) in side.iter().enumerate().filter(|it| seen.insert(it.1)) {
-            let before = at.checked_sub(1).and_then(|at| order.iter().position(|it| **it == side[at]));
-            order.insert(before.map_or(0, |at| at + 1), key);
+        let mut missing: foldhash::HashMap<Option<&Key>, Vec<&Key>> = foldhash::HashMap::default();
+        let mut after = None;
+        for key in side {
+            if seen.insert(key) { missing.entry(after).or_default().push(key) } else { after = Some(key) }
         }
+        let with_followers = |key| Option::into_iter(key).chain(missing.remove(&key).unwrap_or_default());
+        order = [None].into_iter().chain(order.into_iter().map(Some)).flat_map(with_followers).collect();
     }
     let is_top =
         |key: &&Key| (0..3).any(|side| places[side].get(key).is_some_and(|&at| notes[side].sections[at].level == 0));

@@ -65,6 +65,21 @@ fn our_line_ends_stay() {
 }
 
 #[test]
+fn a_new_bom_leaves_the_other_sides_front_matter_on_the_first_line() {
+    let (marked, with_fields, both) = ("\u{feff}x\n", "---\na: 1\n---\nx\n", "\u{feff}---\na: 1\n---\nx\n");
+    check("x\n", marked, with_fields, both);
+    check("x\n", with_fields, marked, both);
+}
+
+#[test]
+fn a_removed_section_that_the_other_side_edited_keeps_its_place() {
+    let sections = |range: std::ops::Range<usize>| range.map(|at| format!("# S{at}\n")).collect::<String>();
+    let theirs = sections(0..3_000).replace("# S0\n", "# S0\nnew\n").replace("# S2000\n", "# S2000\nnew\n");
+    let merged = merge(&sections(0..3_000), &(sections(1..2) + &sections(2_999..3_000)), &theirs, Favour::Both);
+    assert_eq!(merged.text, "# S0\nnew\n# S1\n# S2000\nnew\n# S2999\n");
+}
+
+#[test]
 fn a_true_conflict_names_its_place_and_is_settled_there_only() {
     let texts = ["# A\na\n# B\nb\n", "# A\nours\n# B\nb\n", "# A\ntheirs\n# B\nb!\n"];
     check_conflict(
