@@ -87,8 +87,6 @@ impl EndpointClient {
         let mut response = self.service.post(body, key.as_deref(), waits).map_err(|failure| match failure {
             Failure::Unreached(cause) => self.failed(&cause),
             Failure::Answered { status, said, .. } => {
-                // The service spares a short key, which may be a word. Nothing here depends on the words.
-                let said = key.iter().filter(|it| !it.is_empty()).fold(said, |said, key| said.replace(key, "…"));
                 let error = self.failed(&format_args!("it answered {status} {}", names::shorten(&said, 200)));
                 let is_about_the_text = matches!(status, 400 | 413 | 422);
                 if is_about_the_text { Error { kind: ErrorKind::Refused, ..error } } else { error }

@@ -15,7 +15,7 @@ use self::record::{Log, Occasion};
 pub use self::reply::{Reply, ToolCall};
 use crate::error::{Error, ErrorKind, Result};
 use crate::note::names;
-use crate::system::http::{Failure, Service, Waits, without_key};
+use crate::system::http::{Failure, Service, Waits, without_key, without_quoted_key};
 use crate::vault::Vault;
 use crate::vault::assistant::AssistantSettings;
 use crate::vault::settings::MachineSettings;
@@ -114,7 +114,7 @@ impl Model {
         let stream = BufReader::new(response.into_body().into_with_config().limit(LARGEST_STREAM).reader());
         reply.read(stream, listener).map_err(|fault| match fault {
             reply::Fault::Unread(cause) => self.explain(Failure::Unreached(cause.into())),
-            reply::Fault::Reported(said) => self.complaint("broke off", &said, "Try again"),
+            reply::Fault::Reported(said) => self.complaint("broke off", &without_quoted_key(&said, key), "Try again"),
             reply::Fault::Broken(how) => {
                 self.failed(how, "Try again, and check that it is an OpenAI-compatible server")
             }

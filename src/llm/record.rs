@@ -68,7 +68,12 @@ pub(super) struct Entry {
 
 impl Purpose {
     pub fn name(self) -> &'static str {
-        ["chat", "compaction", "distill", "upkeep"][self as usize]
+        match self {
+            Self::Chat => "chat",
+            Self::Compaction => "compaction",
+            Self::Distill => "distill",
+            Self::Upkeep => "upkeep",
+        }
     }
 }
 

@@ -94,3 +94,33 @@ pub fn is_executable(file: &Path) -> bool {
     #[cfg(not(unix))]
     return file.extension().is_some_and(|it| it == "exe");
 }
+
+/// Makes a folder's entries durable.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Tells whether `folder` is on a file system that another machine or process can change with no event here.
+pub fn may_change_unseen(folder: &Path) -> bool {
+    #[cfg(target_os = "linux")]
+    {
+        // ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS, bcachefs, eCryptfs, FAT, exFAT and ntfs3.
+        const LOCAL: [u32; 12] = [
+            0xef53,
+            0x5846_5342,
+            0x9123_683e,
+            0x0102_1994,
+            0x794c_7630,
+            0x2fc1_2fc1,
+            0xf2f5_2010,
+            0xca45_1a4e,
+            0xf15f,
+            0x4d44,
+            0x2011_bab0,
+            0x7366_746e,
+        ];
+        rustix::fs::statfs(folder).is_ok_and(|it| !LOCAL.contains(&(it.f_type as u32)))
+    }
+    #[cfg(not(target_os = "linux"))]
+    folder.exists()
+}

@@ -57,8 +57,7 @@ impl Service {
         let uri = base.parse::<Uri>().ok().filter(|it| matches!(it.scheme_str(), Some("http" | "https")))?;
         let is_plain = uri.query().is_none() && !uri.authority()?.as_str().contains('@');
         let host = uri.host().filter(|_| is_plain)?;
-        let is_loopback = host.eq_ignore_ascii_case("localhost")
-            || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|it| it.is_loopback());
+        let is_loopback = is_loopback(host);
         // A redirect or a proxy would take the notes to a host that nobody allowed.
         let config = client().max_redirects(0).http_status_as_error(false);
         let agent = if is_loopback { config.proxy(None) } else { config }.build().new_agent();
@@ -85,14 +84,16 @@ impl Service {
                 continue;
             }
             let said = response.body_mut().with_config().limit(LONGEST_COMPLAINT).lossy_utf8(true).read_to_string();
-            // Some servers quote the key that they reject.
-            return Err(Failure::Answered {
-                status,
-                said: without_key(said.unwrap_or_default().trim(), key),
-                retry_after,
-            });
+            let said = without_quoted_key(said.unwrap_or_default().trim(), key);
+            return Err(Failure::Answered { status, said, retry_after });
         }
     }
+}
+
+/// Whether the host of a URL is this machine.
+pub fn is_loopback(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost")
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
@@ -101,13 +102,33 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     given.parse().ok().or_else(until).map(|seconds: i64| Duration::from_secs(seconds.max(0).unsigned_abs()))
 }
 
+/// For any text, a person's own included.
 pub fn without_key(text: &str, key: Option<&str>) -> String {
     key.filter(|it| it.len() >= SHORTEST_KEY).map_or_else(|| text.to_owned(), |key| text.replace(key, "…"))
+}
+
+/// For a server's complaint, which may quote the key that it rejects. A short one goes too, unless it is part of a word.
+pub fn without_quoted_key(said: &str, key: Option<&str>) -> String {
+    let Some(key) = key.filter(|it| (1..SHORTEST_KEY).contains(&it.len())) else { return without_key(said, key) };
+    let (mut hidden, mut copied) = (String::new(), 0);
+    for (at, _) in said.match_indices(key) {
+        if !said[..at].ends_with(char::is_alphanumeric) && !said[at + key.len()..].starts_with(char::is_alphanumeric) {
+            hidden.extend([&said[copied..at], "…"]);
+            copied = at + key.len();
+        }
+    }
+    hidden + &said[copied..]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn hiding_a_short_key_spares_the_words_that_hold_it() {
+        assert_eq!(without_quoted_key("x: context, \"x\" or x", Some("x")), "…: context, \"…\" or …");
+        assert_eq!(without_quoted_key("Bearer%20sk-quokka", Some("sk-quokka")), "Bearer%20…");
+    }
 
     #[test]
     fn a_pause_is_given_in_seconds_or_as_a_date() {

@@ -1,4 +1,4 @@
-//! Runs another program to its end, or to a time limit.
+//! Other processes: running one to its end or to a time limit, and letting one go its own way.
 
 use std::io::{self, Read};
 use std::process::{Command, Output, Stdio};
@@ -42,4 +42,39 @@ fn read_in_background(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receive
         sender.send(bytes)
     });
     receiver
+}
+
+/// Makes the command's process independent of this one's terminal, signals and open files.
+#[allow(unsafe_code)]
+pub fn detach(command: &mut Command) {
+    // SAFETY: both are plain system calls, which are allowed between fork and exec.
+    #[cfg(unix)]
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::setsid();
+            // A pipe inherited from a script would keep whoever reads it waiting until the daemon exits.
+            #[cfg(target_os = "linux")]
+            libc::syscall(libc::SYS_close_range, 3_u32, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+            Ok(())
+        });
+    }
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS: u32 = 0x8;
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+    }
+}
+
+#[cfg(unix)]
+pub fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// A process closes its files a moment before it is gone.
+pub fn wait_briefly_for_exit(pid: u32) {
+    let is_running = || std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "));
+    for _ in (0..100).take_while(|_| is_running()) {
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }

@@ -226,6 +226,15 @@ fn an_endpoint_embeds_in_batches_and_its_key_is_stored_nowhere() {
 }
 
 #[test]
+fn a_short_key_that_the_server_quotes_is_hidden_too() {
+    let (server, folder) = (Server::start(), Folder::with(&[("../key", "qk7\n")]));
+    server.status.store(401, Ordering::Relaxed);
+    let key = folder.outside("key");
+    let said = folder.run(&["model", "use", "toy", "--endpoint", &server.url, "--key-file", key.to_str().unwrap()]);
+    assert!(said.contains("bearer …") && !said.contains("qk7"), "{said}");
+}
+
+#[test]
 fn an_endpoints_outage_costs_no_passage_and_its_changed_model_is_noticed() {
     let (server, folder) = (Server::start(), Folder::with(&[("a.md", "A dense loaf")]));
     let choose = || folder.json(&["model", "use", "toy", "--endpoint", &server.url])["digest"].clone();
