@@ -8,11 +8,12 @@ use git2::Repository;
 use serde::Serialize;
 
 use super::command::{FALLBACK_EMAIL, FALLBACK_NAME, Git};
-use crate::error::{IoContext, Result};
+use super::{Attendance, Place, Repo, configure_libgit2, no_repository};
+use crate::error::{Error, IoContext, Result};
 use crate::note::names;
 use crate::vault::layout::{self, Layout, LayoutName, MINDS, PRIVATE_FOLDERS, Ring};
 use crate::vault::settings::{self, MachineSettings, VaultSettings};
-use crate::vault::{FileKind, Found, Places, Scanner, Vault};
+use crate::vault::{FileKind, Found, Places, Scanner, Vault, passes_symlink};
 
 /// These change with every click in Obsidian, hold plugins' keys, or were thrown away.
 const IGNORED: [&str; 4] = [".obsidian/workspace*.json", ".obsidian/plugins/*/data.json", ".trash/", ".DS_Store"];
@@ -45,15 +46,13 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
     MachineSettings::load(vault.places())?;
     Scanner::new(&vault)?;
 
-    super::configure_libgit2();
+    configure_libgit2();
     let created_repository = !is_in_repository(root)?;
     let mut content = Vec::new();
     let mut own_files = Vec::new();
-    let settings_file = root.join(settings::VAULT_FILE);
-    let has_settings = settings_file.symlink_metadata().is_ok();
+    let has_settings = root.join(settings::VAULT_FILE).symlink_metadata().is_ok();
     if !has_settings {
-        let write = |()| File::create_new(&settings_file)?.write_all(settings::VAULT_TEMPLATE.as_bytes());
-        fs::create_dir_all(root.join(settings::VAULT_FOLDER)).and_then(write).cannot("write", &settings_file)?;
+        VaultSettings::create(root)?;
     }
     let is_newly_laid_out = layout.is_some_and(|it| VaultSettings::load(root).is_ok_and(|old| old.layout != it));
     if let Some(layout) = layout.filter(|_| is_newly_laid_out) {
@@ -125,11 +124,8 @@ fn definitions(root: &Path) -> impl Iterator<Item = String> {
 /// Creates a file below rootnote's own folder, and commits it. Says why, if it is only written.
 pub fn add_own_file(root: &Path, path: &str, text: &str, subject: &str) -> Result<Option<String>> {
     let file = root.join(path);
-    if names::ancestors(path).any(|it| root.join(it).is_symlink()) {
-        return Err(crate::error::Error::refused(
-            format!("{path} would lie behind a symbolic link"),
-            "Write it by hand",
-        ));
+    if passes_symlink(root, path) {
+        return Err(Error::refused(format!("{path} would lie behind a symbolic link"), "Write it by hand"));
     }
     fs::create_dir_all(root.join(names::folder(path))).cannot("create the folder of", &file)?;
     File::create_new(&file).and_then(|mut it| it.write_all(text.as_bytes())).cannot("write", &file)?;
@@ -164,12 +160,11 @@ pub fn ensure_private_repository(root: &Path, folder: &str) -> Result<()> {
 
 /// Gives `false` for a folder in a dot-folder or behind a symbolic link, where a vault's content must lead nothing.
 fn create_inside(root: &Path, folder: &str) -> Result<bool> {
-    let is_foreign = |it: &str| root.join(it).is_symlink() || names::file_name(it).starts_with('.');
-    let is_inside = !names::ancestors(folder).chain([folder]).any(is_foreign);
-    is_inside
-        .then(|| fs::create_dir_all(root.join(folder)).cannot("create", &root.join(folder)))
-        .transpose()
-        .map(|_| is_inside)
+    if folder.split('/').any(|name| name.starts_with('.')) || passes_symlink(root, folder) {
+        return Ok(false);
+    }
+    let full = root.join(folder);
+    fs::create_dir_all(&full).cannot("create", &full).map(|()| true)
 }
 
 /// A repository that ignores the folder would keep no history of it, and so does not count.
@@ -225,10 +220,10 @@ fn commit(root: &Path, paths: &[String], subject: &str) -> Result<()> {
         return Ok(());
     }
     let repository = Repository::discover(root)?;
-    super::Repo::open(super::Place::of(root, "").ok_or_else(super::no_repository)?)?.branch()?;
+    Repo::open(Place::of(root, "").ok_or_else(no_repository)?)?.branch()?;
     Git::new(root, &["update-index", "--add", "-z", "--stdin"])
         .setting("core.safecrlf", "false")
-        .attended(super::Attendance::Watched)
+        .attended(Attendance::Watched)
         .run((paths.join("\0") + "\0").as_bytes())?;
     let mut arguments = vec!["commit", "--quiet", "--message", subject];
     // Naming each path costs Git quadratic time, and is needless when nothing else is staged.
@@ -243,5 +238,5 @@ fn commit(root: &Path, paths: &[String], subject: &str) -> Result<()> {
                 .env(&format!("GIT_{role}_EMAIL"), FALLBACK_EMAIL);
         }
     }
-    commit.attended(super::Attendance::Watched).run(&[]).map(drop)
+    commit.attended(Attendance::Watched).run(&[]).map(drop)
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Vault;
 use super::settings::MachineSettings;
+use super::workspaces::{holds_in, real};
 use crate::error::{Error, IoContext, Result};
 use crate::note::names;
 
@@ -22,7 +23,7 @@ pub struct AddedCheckout {
 
 impl AddedCheckout {
     pub fn is_of(&self, root: &Path) -> bool {
-        self.vault.as_deref().is_none_or(|it| it == root)
+        holds_in(self.vault.as_deref(), root)
     }
 }
 
@@ -51,7 +52,7 @@ impl MachineSettings {
     /// `given` is its name or its folder, which may be gone.
     pub fn remove_checkout(vault: &Vault, given: &str) -> Result<AddedCheckout> {
         let mut all = Self::load(vault.places())?.checkouts;
-        let folder = super::workspaces::real(&std::path::absolute(given).unwrap_or_default());
+        let folder = real(&std::path::absolute(given).unwrap_or_default());
         let place =
             |fits: &dyn Fn(&AddedCheckout) -> bool| all.iter().position(|it| it.is_of(vault.root()) && fits(it));
         let at = place(&|it| it.name == given).or_else(|| place(&|it| it.path == folder)).ok_or_else(|| {

@@ -25,6 +25,7 @@ pub use self::scan::{FILES_PER_TASK, FileKind, Found, Scanner};
 pub use self::scope::Scope;
 use self::settings::MachineSettings;
 pub use self::stamp::{Stamp, identity_of};
+pub use self::symlinks::passes_symlink;
 use crate::error::{Error, IoContext, Result};
 use crate::note;
 
@@ -79,8 +80,7 @@ impl Vault {
         }
         let name = root.file_name().unwrap_or_default().to_string_lossy();
         let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(12).collect();
-        let hash = xxhash_rust::xxh3::xxh3_64(root.as_os_str().as_encoded_bytes());
-        Ok(Self { key: format!("{name}-{:012x}", hash >> 16), root, places, flavour: None })
+        Ok(Self { key: format!("{name}-{}", hash_of(&root)), root, places, flavour: None })
     }
 
     /// The vault that the user means: the one given, else the nearest upward, else the default.
@@ -105,8 +105,7 @@ impl Vault {
 
     /// Another folder, whose index is kept with this vault's.
     pub(crate) fn beside(&self, folder: &Path, flavour: &'static Flavour) -> Self {
-        let hash = xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes());
-        let (key, places) = (format!("{}/beside-{:012x}", self.key, hash >> 16), self.places.clone());
+        let (key, places) = (format!("{}/beside-{}", self.key, hash_of(folder)), self.places.clone());
         Self { root: folder.to_owned(), places, key, flavour: Some(flavour) }
     }
 
@@ -180,6 +179,11 @@ impl Vault {
             read => read.cannot("read", Path::new(path)).map(|_| text),
         }
     }
+}
+
+/// It names folders on this machine, so it must never change.
+fn hash_of(folder: &Path) -> String {
+    format!("{:012x}", xxhash_rust::xxh3::xxh3_64(folder.as_os_str().as_encoded_bytes()) >> 16)
 }
 
 /// A file may have become a link or a pipe since it was listed.

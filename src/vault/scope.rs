@@ -51,10 +51,12 @@ impl Scope {
     }
 
     pub fn of_author(self, root: &Path, author: String, withheld: Vec<String>) -> Self {
-        // An author's folder is made a commit's time before it has any note.
-        let mut authors = std::fs::read_dir(root.join(CHATS)).into_iter().flatten().flatten().map(|it| it.file_name());
-        let has_others = authors.any(|it| it != *author && it != ".gitignore");
-        Self { is_restricted: self.is_restricted || has_others || !withheld.is_empty(), author, withheld, ..self }
+        // An author's folder is made a commit's time before it has any note, so the index cannot tell.
+        let has_others = || {
+            let entries = std::fs::read_dir(root.join(CHATS)).into_iter().flatten().flatten();
+            entries.map(|it| it.file_name()).any(|it| it != *author && it != ".gitignore")
+        };
+        Self { is_restricted: self.is_restricted || !withheld.is_empty() || has_others(), author, withheld, ..self }
     }
 
     /// False if every note may be seen and found.

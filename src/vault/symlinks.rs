@@ -6,6 +6,12 @@ use std::path::{Path, PathBuf};
 use super::Vault;
 use super::rules::Sources;
 use super::settings::MachineSettings;
+use crate::note::names;
+
+/// Whether `path`, or a folder between `root` and it, is a symbolic link.
+pub fn passes_symlink(root: &Path, path: &str) -> bool {
+    names::ancestors(path).chain([path]).any(|it| root.join(it).is_symlink())
+}
 
 /// The links that are followed, by their vault paths, each with the folder that it leads to.
 #[derive(Default)]

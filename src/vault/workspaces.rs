@@ -34,7 +34,7 @@ impl Workspace {
     }
 
     pub fn is_of(&self, root: &Path) -> bool {
-        self.vault.as_deref().is_none_or(|it| it == root || real(it) == root)
+        holds_in(self.vault.as_deref(), root)
     }
 
     /// Spells its folders as vault paths, or says what is wrong with it.
@@ -116,6 +116,11 @@ fn unknown(name: &str) -> Error {
         format!("there is no workspace \"{}\"", names::shorten(name, 60)),
         "`rootnote workspace list` names them",
     )
+}
+
+/// Whether a setting for `vault`, or else for every vault, holds in the one at `root`.
+pub(super) fn holds_in(vault: Option<&Path>, root: &Path) -> bool {
+    vault.is_none_or(|it| it == root || real(it) == root)
 }
 
 /// With symbolic links resolved, as far as the folder exists.

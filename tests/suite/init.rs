@@ -47,3 +47,14 @@ fn the_first_vault_stays_the_default_and_the_settings_keep_their_comments() {
     assert!(folder.run(&["init", "second"]).contains("The default vault stays $TOP/vault."));
     assert!(folder.read("../home/config.toml").contains("# mine\n[daemon]\nidle_seconds = 5\n"));
 }
+
+#[test]
+fn both_settings_files_keep_their_line_ends_and_bom() {
+    let (files, saved) = (["../home/config.toml", ".rootnote/config.toml"], "\u{feff}# mine\r\nformat = 1\r\n");
+    let folder = Folder::with(&files.map(|it| (it, saved)));
+    folder.json(&["init", "--layout", "agents"]);
+    for text in files.map(|it| folder.read(it)) {
+        let added = text.strip_prefix(saved).unwrap_or_else(|| panic!("{text:?}"));
+        assert!(added.ends_with("\r\n") && !added.replace("\r\n", "").contains('\n'), "{text:?}");
+    }
+}

@@ -79,3 +79,13 @@ fn no_link_makes_a_loop_doubles_a_note_or_leads_on_past_what_is_allowed() {
     allow(&folder, "");
     assert_eq!(folder.listed(), ["one/a.md", "one/on/c.md", "one/sub/b.md"]);
 }
+
+#[test]
+fn settings_behind_a_link_are_not_written_there_and_a_pipe_is_not_read() {
+    let folder = Folder::with(&[("a.md", "a"), ("../elsewhere/kept", "")]);
+    symlink("../elsewhere", folder.root.join(".rootnote")).unwrap();
+    assert!(folder.run(&["init"]).contains("behind a symbolic link"));
+    assert!(!folder.outside("elsewhere/config.toml").exists());
+    assert!(folder.program("mkfifo", &["elsewhere/config.toml"]).status().unwrap().success());
+    assert!(folder.run(&["list"]).contains("it is not a plain file"));
+}
