@@ -87,6 +87,11 @@ impl Error {
         Self { kind, message: format!("cannot {action}: {cause}"), next: next.into() }
     }
 
+    /// The cause and the next step as one text, without a closing full stop.
+    pub(crate) fn with_next(&self) -> String {
+        format!("{}. {}", self.message.trim_end_matches('.'), self.next)
+    }
+
     /// The `{refused, next}` object that tools and `--json` return.
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::json!({ "refused": self.message, "next": self.next })

@@ -2,10 +2,12 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
 use super::records;
+use crate::embed::sha256_of;
 use crate::error::{Error, IoContext, Result};
 use crate::git::{Attendance, Git, Place, Repo};
 use crate::note::names;
@@ -28,7 +30,15 @@ pub struct Bundle {
 
 enum Target<'a> {
     Here(PathBuf),
-    OverSsh { host: &'a str, folder: &'a str, attendance: Attendance },
+    OverSsh(Remote<'a>),
+}
+
+/// A folder on another machine.
+struct Remote<'a> {
+    vault: &'a Vault,
+    host: &'a str,
+    folder: &'a str,
+    attendance: Attendance,
 }
 
 /// One repository's failure stops no other's.
@@ -40,7 +50,7 @@ pub fn back_up(vault: &Vault, places: &[Place], to: &str, attendance: Attendance
         let made = one(vault, place, &target, &time);
         Bundle {
             path: place.name().to_owned(),
-            error: made.as_ref().err().map(|it| format!("{}. {}.", it.message, it.next)),
+            error: made.as_ref().err().map(|it| it.with_next() + "."),
             file: made.unwrap_or_default(),
         }
     };
@@ -66,21 +76,22 @@ fn one(vault: &Vault, place: &Place, target: &Target<'_>, time: &str) -> Result<
         place.folder.split_terminator('/').map(|it| format!("+{}", percent_encoding::utf8_percent_encode(it, PLAIN)));
     let prefix = format!("{}{}.", vault.key(), folders.collect::<String>());
     let name = format!("{prefix}{time}.bundle");
-    let mut ours = target.put(vault, &bundle, &name)?;
+    let mut ours = target.put(&bundle, &name)?;
     ours.retain(|it| it.len() == name.len() && it.starts_with(&prefix) && it.ends_with("Z.bundle") && *it != name);
     ours.sort_unstable();
-    target.remove(vault, &ours[..ours.len().saturating_sub(KEPT - 1)])?;
+    target.remove(&ours[..ours.len().saturating_sub(KEPT - 1)])?;
     Ok(Some(name))
 }
 
 impl<'a> Target<'a> {
-    fn parse(vault: &Vault, to: &'a str, attendance: Attendance) -> Result<Self> {
+    fn parse(vault: &'a Vault, to: &'a str, attendance: Attendance) -> Result<Self> {
         if let Some((host, folder)) = over_ssh(to) {
-            return Ok(Self::OverSsh {
-                host,
-                folder: Some(folder.trim_start_matches("~/")).filter(|it| !it.is_empty()).unwrap_or("."),
-                attendance,
-            });
+            // Scripts start in the home folder, and in quotes a tilde would be a name.
+            let folder = match folder.trim_start_matches("~/") {
+                "" | "~" => ".",
+                folder => folder,
+            };
+            return Ok(Self::OverSsh(Remote { vault, host, folder, attendance }));
         }
         let nearest = Path::new(to).ancestors().find_map(|it| dunce::canonicalize(it).ok());
         if !Path::new(to).is_absolute() || nearest.is_some_and(|it| it.starts_with(vault.root())) {
@@ -92,71 +103,65 @@ impl<'a> Target<'a> {
     }
 
     /// Copies `bundle` there as `name`, which appears only once the copy has been read back. Lists the folder.
-    fn put(&self, vault: &Vault, bundle: &Path, name: &str) -> Result<Vec<String>> {
-        let (partial, wrong) = (format!("{name}.partial"), || {
-            Error::failed("the copy does not read back as it was written", "Check that disk")
-        });
+    fn put(&self, bundle: &Path, name: &str) -> Result<Vec<String>> {
+        let partial = format!("{name}.partial");
+        match self {
+            Self::Here(folder) => put_here(folder, bundle, &partial, name),
+            Self::OverSsh(remote) => remote.put(bundle, &partial, name),
+        }
+    }
+
+    fn remove(&self, names: &[String]) -> Result<()> {
         match self {
             Self::Here(folder) => {
-                let (partial, file) = (folder.join(partial), folder.join(name));
-                let copied = fs::copy(bundle, &partial)
-                    .and_then(|_| File::options().write(true).open(&partial)?.sync_all())
-                    .cannot("write", &partial);
-                let checked = copied.and_then(|()| {
-                    (crate::embed::sha256_of(bundle)? == crate::embed::sha256_of(&partial)?)
-                        .then_some(())
-                        .ok_or_else(wrong)
-                });
-                checked.inspect_err(|_| drop(fs::remove_file(&partial)))?;
-                fs::rename(&partial, &file).and_then(|()| system::sync_folder(folder)).cannot("write", &file)?;
-                Ok(fs::read_dir(folder)
-                    .cannot("read", folder)?
-                    .flatten()
-                    .filter_map(|it| it.file_name().into_string().ok())
-                    .collect())
+                names.iter().map(|it| folder.join(it)).try_for_each(|it| fs::remove_file(&it).cannot("remove", &it))
             }
-            Self::OverSsh { .. } => {
-                let open = || File::open(bundle).cannot("read", bundle);
-                let there =
-                    self.script(vault, &format!("cat > ./{partial} && cksum < ./{partial}")).run_from(open()?)?;
-                let here = system::process::run(&mut std::process::Command::new("cksum"), open()?, None)
-                    .cannot("run cksum on", bundle)?
-                    .stdout;
-                let words = |output: &[u8]| {
-                    String::from_utf8_lossy(output)
-                        .split_whitespace()
-                        .rev()
-                        .take(2)
-                        .map(str::to_owned)
-                        .collect::<Vec<_>>()
-                };
-                (words(&there) == words(&here)).then_some(()).ok_or_else(wrong)?;
-                let listed = self.script(vault, &format!("mv ./{partial} ./{name} && ls")).run(&[])?;
-                Ok(String::from_utf8_lossy(&listed).lines().map(Into::into).collect())
+            Self::OverSsh(_) if names.is_empty() => Ok(()),
+            Self::OverSsh(remote) => {
+                let names: Vec<_> = names.iter().map(|it| quoted(it)).collect();
+                remote.script(&format!("rm -- {}", names.join(" "))).run(&[]).map(drop)
             }
         }
     }
+}
 
-    fn remove(&self, vault: &Vault, names: &[String]) -> Result<()> {
-        match self {
-            Self::Here(folder) => names
-                .iter()
-                .try_for_each(|name| fs::remove_file(folder.join(name)).cannot("remove", &folder.join(name))),
-            Self::OverSsh { .. } if names.is_empty() => Ok(()),
-            Self::OverSsh { .. } => self
-                .script(vault, &format!("rm -- {}", names.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" ")))
-                .run(&[])
-                .map(drop),
-        }
-    }
+fn put_here(folder: &Path, bundle: &Path, partial: &str, name: &str) -> Result<Vec<String>> {
+    let (partial, file) = (folder.join(partial), folder.join(name));
+    let copy = || {
+        fs::copy(bundle, &partial)
+            .and_then(|_| File::options().write(true).open(&partial)?.sync_all())
+            .cannot("write", &partial)?;
+        ensure_same(sha256_of(bundle)?, sha256_of(&partial)?)
+    };
+    copy().inspect_err(|_| drop(fs::remove_file(&partial)))?;
+    fs::rename(&partial, &file).and_then(|()| system::sync_folder(folder)).cannot("write", &file)?;
+    let entries = fs::read_dir(folder).cannot("read", folder)?;
+    Ok(entries.flatten().filter_map(|it| it.file_name().into_string().ok()).collect())
+}
 
-    fn script(&self, vault: &Vault, script: &str) -> Git {
-        let Self::OverSsh { host, folder, attendance } = self else {
-            unreachable!("only a target over SSH runs scripts")
+impl Remote<'_> {
+    fn put(&self, bundle: &Path, partial: &str, name: &str) -> Result<Vec<String>> {
+        let open = || File::open(bundle).cannot("read", bundle);
+        let there = self.script(&format!("cat > ./{partial} && cksum < ./{partial}")).run_from(open()?)?;
+        let here = system::process::run(&mut Command::new("cksum"), open()?, None).cannot("run cksum on", bundle)?;
+        // A shell's start-up files may print something before the sum and the size.
+        let last_words = |output: &[u8]| {
+            String::from_utf8_lossy(output).split_whitespace().rev().take(2).map(str::to_owned).collect::<Vec<_>>()
         };
-        Git::ssh(vault.root(), host, &format!("umask 077 && mkdir -p -- {0} && cd -- {0} && {script}", quoted(folder)))
-            .attended(*attendance)
+        ensure_same(last_words(&here.stdout), last_words(&there))?;
+        let listed = self.script(&format!("mv ./{partial} ./{name} && ls")).run(&[])?;
+        Ok(String::from_utf8_lossy(&listed).lines().map(Into::into).collect())
     }
+
+    fn script(&self, script: &str) -> Git {
+        let script = format!("umask 077 && mkdir -p -- {0} && cd -- {0} && {script}", quoted(self.folder));
+        Git::ssh(self.vault.root(), self.host, &script).attended(self.attendance)
+    }
+}
+
+fn ensure_same<T: PartialEq>(written: T, read_back: T) -> Result<()> {
+    let wrong = || Error::failed("the copy does not read back as it was written", "Check that disk");
+    (written == read_back).then_some(()).ok_or_else(wrong)
 }
 
 /// Splits `host:folder`. A drive's letter is no host.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::git::message::Message;
-use crate::git::{Author, Blob, Oid, Place, Repo, renames};
+use crate::git::{Author, Blob, Oid, Place, Repo, merge_text, renames};
 use crate::note::merge::{self, Favour, trivially};
 use crate::note::names;
+use crate::system::random_id;
 
 #[derive(Default)]
 pub struct TreeMerge {
@@ -150,7 +151,7 @@ impl Merger<'_> {
         let repo = self.repo;
         // What cannot be read just now must not pass for a binary file, of which one side is dropped.
         let text = |blob: Blob| match blob.is_file().then(|| repo.text(blob.id, path)) {
-            Some(Err(error)) if error.kind == crate::error::ErrorKind::Refused => Ok(None),
+            Some(Err(error)) if error.kind == ErrorKind::Refused => Ok(None),
             read => read.transpose(),
         };
         if let (Some(old), Some(own), Some(other)) =
@@ -162,7 +163,7 @@ impl Merger<'_> {
                 Some(merged.text)
             } else {
                 // Lines that merely touch may not fit together in JSON or code, so there Git's rule holds.
-                crate::git::merge_text(&old, &own, &other)?
+                merge_text(&old, &own, &other)?
             };
             if let Some(merged) = merged {
                 return Ok(Blob { id: repo.store(path, merged.as_bytes())?, mode });
@@ -197,9 +198,7 @@ impl Merger<'_> {
 
 /// A free name for the other side's file.
 fn beside(path: &str) -> String {
-    let stem = names::file_name(path)
-        .rfind('.')
-        .filter(|&at| at > 0)
-        .map_or(path.len(), |at| path.len() - names::file_name(path).len() + at);
-    format!("{} (theirs {}){}", &path[..stem], &crate::system::random_id()[..6], &path[stem..])
+    let name = names::file_name(path);
+    let (stem, extension) = name.split_at(name.rfind('.').filter(|&at| at > 0).unwrap_or(name.len()));
+    names::join(names::folder(path), &format!("{stem} (theirs {}){extension}", &random_id()[..6]))
 }

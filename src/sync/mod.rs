@@ -8,6 +8,7 @@ pub mod integrate;
 mod merge;
 pub mod records;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -16,10 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use self::integrate::Integrated;
 use crate::error::{Error, IoContext, Result};
-use crate::git::{Attendance, Place, Repo, Upstream};
+use crate::git::{Attendance, Oid, Place, Repo, Upstream};
 use crate::note::merge::Favour;
 use crate::note::names::counted;
 use crate::vault::Vault;
+use crate::vault::assistant::is_chat;
 
 const MOST_AT_ONCE: usize = 8;
 /// How often a push that has lost a race is tried again.
@@ -61,7 +63,7 @@ impl From<Error> for Stop {
 
 impl Stop {
     fn because(state: State, error: &Error) -> Self {
-        Self(state, format!("{}. {}.", error.message.trim_end_matches('.'), error.next))
+        Self(state, error.with_next() + ".")
     }
 }
 
@@ -117,7 +119,7 @@ impl Sync<'_> {
             });
         }
         // Conversations are meant to have no remote, so nobody is told to add one.
-        reports.retain(|it| it.state != State::NoUpstream || !crate::vault::assistant::is_chat(&it.path));
+        reports.retain(|it| it.state != State::NoUpstream || !is_chat(&it.path));
         // A repository that is kept only here is normal beside others, but alone it means that nothing has a copy.
         if reports.iter().all(|it| it.state == State::NoUpstream) {
             reports.iter_mut().for_each(|it| it.needs_user = true);
@@ -193,7 +195,7 @@ impl Sync<'_> {
             let outgoing = repo.commits_between(theirs, ours)?;
             let Some(ours) = ours.filter(|_| !outgoing.is_empty()) else { return Ok(done) };
             if self.dry_run {
-                let mut files = std::collections::BTreeSet::new();
+                let mut files = BTreeSet::new();
                 for &commit in &outgoing {
                     files.extend(repo.differences(repo.first_parent(commit)?, commit)?.into_iter().map(|it| it.path));
                 }
@@ -216,7 +218,7 @@ impl Sync<'_> {
         Err(Stop(State::Failed, "other pushes kept getting there first. Try again.".into()))
     }
 
-    fn fetch(&self, repo: &Repo, branch: &str, upstream: &Upstream) -> Result<Option<crate::git::Oid>, Stop> {
+    fn fetch(&self, repo: &Repo, branch: &str, upstream: &Upstream) -> Result<Option<Oid>, Stop> {
         let theirs = repo.fetch(upstream, self.attendance)?;
         match (repo.tip(branch)?, theirs) {
             (_, None) if repo.tip(&upstream.tracking)?.is_some() => Err(Stop(
@@ -243,7 +245,7 @@ impl Sync<'_> {
     }
 
     /// The child's text would go to the parent's remote, and each would overwrite the other's files.
-    fn refuse_overlap(&self, repo: &Repo, commit: Option<crate::git::Oid>) -> Result<(), Stop> {
+    fn refuse_overlap(&self, repo: &Repo, commit: Option<Oid>) -> Result<(), Stop> {
         for child in self.nested.iter().filter(|it| self.is_below(repo, it)) {
             if repo.blob_at(commit, &repo.place.inside(child))?.is_some_and(|it| it.is_folder()) {
                 let why = format!(
@@ -270,9 +272,9 @@ fn busy(repo: &Repo, error: &Error) -> Stop {
 
 fn listed(items: impl IntoIterator<Item = String>) -> String {
     let items: Vec<_> = items.into_iter().collect();
-    match items.len().checked_sub(MOST_LISTED + 1) {
-        None if items.is_empty() => "no file".into(),
-        None => items.join(", "),
-        Some(rest) => format!("{} and {} more", items[..MOST_LISTED].join(", "), rest + 1),
+    match items.len() {
+        0 => "no file".into(),
+        1..=MOST_LISTED => items.join(", "),
+        all => format!("{} and {} more", items[..MOST_LISTED].join(", "), all - MOST_LISTED),
     }
 }

@@ -1,12 +1,11 @@
 //! When each repository last had a copy made, and what last went wrong. Losing these loses only that.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Error;
-use crate::vault::{Vault, create_private_folder, stored};
+use crate::vault::{Vault, settings, stored};
 
 /// A stored format.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -31,28 +30,25 @@ pub fn of_backup(vault: &Vault) -> Record {
 }
 
 pub fn note_sync(vault: &Vault, folder: &str, error: Option<String>) {
-    note(sync_file(vault, folder), None, error);
+    note(&sync_file(vault, folder), None, error);
 }
 
 pub fn note_backup(vault: &Vault, to: &str, error: Option<String>) {
-    note(file(vault, "backup"), Some(to.to_owned()), error);
+    note(&file(vault, "backup"), Some(to.to_owned()), error);
 }
 
-fn note(file: PathBuf, to: Option<String>, error: Option<String>) {
+fn note(file: &Path, to: Option<String>, error: Option<String>) {
     // One that cannot be read may be a newer release's, and is left alone.
-    let Ok(old) = stored::load(&file) else { return };
+    let Ok(old) = stored::load(file) else { return };
     let record = match error {
         None => Record { last_good: Timestamp::from_second(Timestamp::now().as_second()).ok(), to, last_error: None },
         last_error => Record { last_error, ..old },
     };
-    let staged = file.with_extension(crate::system::random_id());
-    let _ = file.parent().map(create_private_folder);
-    let _ = std::fs::write(&staged, stored::to_text(&record)).and_then(|()| std::fs::rename(&staged, file));
+    let _ = settings::save(file, &stored::to_text(&record));
 }
 
-fn read(file: &std::path::Path) -> Record {
-    let unread = |it: Error| Record { last_error: Some(format!("{}. {}", it.message, it.next)), ..Record::default() };
-    stored::load(file).unwrap_or_else(unread)
+fn read(file: &Path) -> Record {
+    stored::load(file).unwrap_or_else(|error| Record { last_error: Some(error.with_next()), ..Record::default() })
 }
 
 fn sync_file(vault: &Vault, folder: &str) -> PathBuf {

@@ -337,6 +337,16 @@ fn a_backup_restores_to_the_same_notes_and_keeps_the_newest_thirty() {
 }
 
 #[test]
+fn a_backup_to_a_hosts_tilde_goes_to_its_home_folder() {
+    let folder = Folder::committed(&[("a.md", "a")]);
+    script(&folder.outside("bin/ssh"), "cd && exec sh -c \"$3\"");
+    let path = format!("{}:{}", folder.outside("bin").display(), std::env::var("PATH").unwrap());
+    let folder = folder.set("PATH", path);
+    let backup = folder.json(&["backup", "backup-host:~"]);
+    assert!(folder.outside(backup["repos"][0]["file"].as_str().unwrap()).is_file());
+}
+
+#[test]
 fn three_clones_converge_with_every_write_check_and_name() {
     let notes = "# Fixed\nfixed\n# A\n- a\n# B\n- b\n";
     let first = Folder::committed(&[("n.md", notes), ("m.md", notes)]);
