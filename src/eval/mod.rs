@@ -116,8 +116,21 @@ fn no_such_split(folder: &Path, split: &str, files: &[PathBuf]) -> Error {
     )
 }
 
+/// A file goes by the name that it is listed under, also if it is a link.
 fn name_of(path: &Path) -> String {
-    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
-    name.unwrap_or_default().to_string_lossy().into_owned()
+    let folder = dunce::canonicalize(path).ok().filter(|it| it.is_dir());
+    folder.as_deref().map_or(path.file_stem(), Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_split_that_is_a_link_keeps_its_name() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("blob"), r#"{"question": "Why?", "notes": ["a.md"]}"#).unwrap();
+        std::os::unix::fs::symlink("blob", folder.path().join("dev.jsonl")).unwrap();
+        assert_eq!(find_sets(folder.path(), Some("dev")).unwrap()[0].questions.len(), 1);
+    }
 }
