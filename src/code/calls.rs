@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::facts::{Call, Import, Kind, Language, Receiver, name_hash};
+use super::facts::{Call, Import, Kind, Language, Receiver, Symbol, name_hash};
 use super::imports::Target;
 use super::program::{FileAt, Program, SymbolAt};
 use crate::note::names;
@@ -47,7 +47,12 @@ impl Program {
             Binding::ByName => {
                 let fitting: Vec<_> =
                     self.named(self.facts(file).word(call.name)).filter(|&it| self.fits(file, call, it)).collect();
-                ([Match::Unknown, Match::Name].get(fitting.len()).copied().unwrap_or(Match::Ambiguous), fitting)
+                let found = match fitting.len() {
+                    0 => Match::Unknown,
+                    1 => Match::Name,
+                    _ => Match::Ambiguous,
+                };
+                (found, fitting)
             }
             Binding::Unknown => (Match::Unknown, Vec::new()),
         }
@@ -64,13 +69,11 @@ impl Program {
     fn calls_of_namesakes(&self, symbols: &[SymbolAt]) -> Vec<CallSite> {
         let (name, family) = (&*self.symbol(symbols[0]).name, self.family(symbols[0].0));
         let is_sql = family == Some(Language::Sql);
-        let is_default = |it: &&SymbolAt| {
-            self.facts(it.0).imports.iter().any(|it| &*it.alias == "default" && it.name.as_deref() == Some(name))
-        };
+        let is_default = |it: &&SymbolAt| self.is_default_export(**it);
         let mut files: Vec<_> =
             symbols.iter().filter(is_default).flat_map(|it| self.importers(it.0)).map(|it| it.0).collect();
         let has_other_names = !files.is_empty();
-        files.extend(self.mentioning(name_hash(&if is_sql { name.to_lowercase() } else { name.into() })));
+        files.extend(self.mentioning(self.mention_hash(symbols[0])));
         files.sort_unstable();
         files.dedup();
         let (mut calls, mut by_name) = (Vec::new(), [None; 3]);
@@ -131,7 +134,7 @@ impl Program {
             _ if family == Some(Language::Sql) => Binding::ByName,
             Receiver::Other => Binding::ByName,
             Receiver::Own => {
-                let mut outward = std::iter::successors(call.from, |&at| facts.symbols[at as usize].parent);
+                let mut outward = facts.outward(call.from);
                 let owner = outward.find_map(|at| facts.symbols[at as usize].owner.as_deref());
                 or_by_name(owner.map(|owner| self.members(file, owner, name)).unwrap_or_default())
             }
@@ -151,7 +154,7 @@ impl Program {
     /// What a bare name means inside the symbol `from`. `None` if it comes from outside the checkout.
     fn in_scope(&self, file: FileAt, from: Option<u32>, name: &str) -> Option<Vec<SymbolAt>> {
         let facts = self.facts(file);
-        for scope in std::iter::successors(from, |&at| facts.symbols[at as usize].parent) {
+        for scope in facts.outward(from) {
             let local = self.defined(file, name, |it| it.parent == Some(scope) && it.owner.is_none());
             if !local.is_empty() {
                 return Some(local);
@@ -181,8 +184,7 @@ impl Program {
             .find(|it| !is_rust && is_called(it.0, it.1))
             .map(|it| it.1.clone());
         let inline = || {
-            let outward = std::iter::successors(call.from, |&at| facts.symbols[at as usize].parent)
-                .map(|at| &facts.symbols[at as usize]);
+            let outward = facts.outward(call.from).map(|at| &facts.symbols[at as usize]);
             outward
                 .filter(|it| it.kind == Kind::Module)
                 .fold(String::new(), |inner, it| format!("{}::{inner}", it.name))
@@ -217,7 +219,7 @@ impl Program {
 
     /// What these files have under `name`, as their own or passed on from others.
     fn exported(&self, files: &[FileAt], name: &str, seen: &mut HashSet<(FileAt, u32)>, depth: usize) -> Vec<SymbolAt> {
-        let is_top = |file: FileAt, it: &super::Symbol| {
+        let is_top = |file: FileAt, it: &Symbol| {
             it.owner.is_none() && it.parent.is_none_or(|at| self.symbol((file, at as usize)).kind == Kind::Module)
         };
         let own: Vec<_> = self
@@ -254,7 +256,7 @@ impl Program {
         Vec::new()
     }
 
-    fn defined(&self, file: FileAt, name: &str, accepts: impl Fn(&super::Symbol) -> bool) -> Vec<SymbolAt> {
+    fn defined(&self, file: FileAt, name: &str, accepts: impl Fn(&Symbol) -> bool) -> Vec<SymbolAt> {
         let all = self.alike(name);
         let here = all[all.partition_point(|it| it.0 < file)..].iter().take_while(|it| it.0 == file);
         here.copied().filter(|&it| *self.symbol(it).name == *name && accepts(self.symbol(it))).collect()

@@ -159,6 +159,11 @@ impl Facts {
         self.mentions.binary_search_by_key(&hash, |it| it.0).is_ok()
     }
 
+    /// The symbol `from`, and then each that it is written in.
+    pub fn outward(&self, from: Option<u32>) -> impl Iterator<Item = u32> {
+        std::iter::successors(from, |&at| self.symbols[at as usize].parent)
+    }
+
     pub fn word(&self, number: u32) -> &str {
         &self.words[number as usize]
     }

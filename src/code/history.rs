@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use crate::error::{Error, Result};
 use crate::git::{Oid, Place, Repo, renames};
 
-pub const MOST_COMMITS: usize = 1_000;
+const MOST_COMMITS: usize = 1_000;
 /// A commit to more files than this says nothing about which belong together.
 const WIDEST_CHANGE: usize = 30;
 

@@ -17,6 +17,6 @@ pub mod walks;
 pub use self::calls::Match;
 pub use self::checkouts::{Checkout, Checkouts, Named, known_checkouts};
 pub use self::digest::spelt_out;
-use self::facts::Symbol;
+pub use self::history::Changes;
 pub use self::imports::Target;
 pub use self::program::{FileAt, Program, SymbolAt};

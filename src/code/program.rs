@@ -9,6 +9,7 @@ use super::imports::{Modules, Target};
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
 use crate::note::{Version, names};
+use crate::vault::layout::as_folder;
 use crate::vault::{FileKind, Vault};
 
 /// A file's place among its program's, which are in the order of their paths.
@@ -92,6 +93,18 @@ impl Program {
         &self.facts(file).symbols[at]
     }
 
+    /// The hash under which files count their mentions of it.
+    pub(super) fn mention_hash(&self, at: SymbolAt) -> u32 {
+        let name = &self.symbol(at).name;
+        if self.family(at.0) == Some(Language::Sql) { name_hash(&name.to_lowercase()) } else { name_hash(name) }
+    }
+
+    /// Importers call such a symbol by a name of their own.
+    pub(super) fn is_default_export(&self, at: SymbolAt) -> bool {
+        let name = &self.symbol(at).name;
+        self.facts(at.0).imports.iter().any(|it| &*it.alias == "default" && it.name.as_ref() == Some(name))
+    }
+
     pub fn symbols_in(&self, file: FileAt) -> impl Iterator<Item = SymbolAt> + use<> {
         (0..self.facts(file).symbols.partition_point(|it| it.kind != Kind::Object)).map(move |at| (file, at))
     }
@@ -163,7 +176,7 @@ impl Program {
     /// The source files that `written` means: a path, the end of one, or a folder.
     pub fn files_meant_by(&self, written: &str) -> Vec<FileAt> {
         let inside = std::path::Path::new(written.trim()).strip_prefix(self.root()).ok().and_then(|it| it.to_str());
-        let Some(path) = crate::vault::layout::as_folder(inside.unwrap_or(written)) else { return Vec::new() };
+        let Some(path) = as_folder(inside.unwrap_or(written)) else { return Vec::new() };
         if let Some(exact) = self.at(&path) {
             return vec![exact];
         }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::facts::{Kind, Language, name_hash};
+use super::facts::Kind;
 use super::program::{FileAt, Program, SymbolAt};
 
 const DAMPING: f64 = 0.85;
@@ -16,20 +16,13 @@ impl Program {
             *mentions.entry(hash).or_default() += count;
         }
         let is_dead = |&at: &SymbolAt| {
-            let (symbol, is_sql) = (self.symbol(at), self.family(at.0) == Some(Language::Sql));
-            let hash = name_hash(&if is_sql { symbol.name.to_lowercase() } else { symbol.name.to_string() });
-            let is_default = || {
-                self.facts(at.0)
-                    .imports
-                    .iter()
-                    .any(|it| &*it.alias == "default" && it.name.as_ref() == Some(&symbol.name))
-            };
+            let symbol = self.symbol(at);
             !symbol.is_entry
                 && !matches!(symbol.kind, Kind::Variable | Kind::Module | Kind::Table | Kind::View)
                 && mentions
-                    .get(&hash)
+                    .get(&self.mention_hash(at))
                     .is_some_and(|&count| count as usize <= self.named(&symbol.name).take(count as usize).count())
-                && (!is_default() || self.importers(at.0).is_empty())
+                && (!self.is_default_export(at) || self.importers(at.0).is_empty())
         };
         self.sources().flat_map(|it| self.symbols_in(it)).filter(is_dead).collect()
     }

@@ -1,5 +1,6 @@
 //! Where each client keeps the user's settings, and what goes into them.
 
+use std::env;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -50,15 +51,26 @@ impl Client {
         [Self::ClaudeCode, Self::ClaudeDesktop, Self::Codex, Self::Cursor, Self::Gemini, Self::VsCode, Self::Pi];
 
     pub fn name(self) -> &'static str {
-        ["claude-code", "claude-desktop", "codex", "cursor", "gemini", "vscode", "pi"][self as usize]
+        match self {
+            Self::ClaudeCode => "claude-code",
+            Self::ClaudeDesktop => "claude-desktop",
+            Self::Codex => "codex",
+            Self::Cursor => "cursor",
+            Self::Gemini => "gemini",
+            Self::VsCode => "vscode",
+            Self::Pi => "pi",
+        }
     }
 
     /// Whether it has a folder of settings here, or a program on the path.
     pub fn is_present(self, homes: &Homes) -> bool {
-        let program = ["claude", "claude-desktop", "codex", "cursor", "gemini", "code", "pi"][self as usize];
-        let mut folders = std::env::split_paths(&variable("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter();
-        self.folder(homes).is_dir()
-            || folders.any(|it| is_executable(&it.join(program).with_extension(std::env::consts::EXE_EXTENSION)))
+        let program = match self {
+            Self::ClaudeCode => "claude",
+            Self::VsCode => "code",
+            _ => self.name(),
+        };
+        let has_program = |it: PathBuf| is_executable(&it.join(program).with_extension(env::consts::EXE_EXTENSION));
+        self.folder(homes).is_dir() || env::split_paths(&variable("PATH").unwrap_or_default()).any(has_program)
     }
 
     /// What the person still has to do.

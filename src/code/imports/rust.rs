@@ -60,9 +60,9 @@ impl Crates {
             }
             let facts = program.facts(file);
             for (at, _) in facts.symbols.iter().enumerate().filter(|it| it.1.kind == Kind::Module) {
-                let outward = std::iter::successors(Some(at), |&at| facts.symbols[at].parent.map(|it| it as usize));
-                let mut inline: Vec<_> = outward
-                    .map(|at| &facts.symbols[at])
+                let mut inline: Vec<_> = facts
+                    .outward(Some(at as u32))
+                    .map(|at| &facts.symbols[at as usize])
                     .filter(|it| it.kind == Kind::Module)
                     .map(|it| it.name.clone())
                     .collect();

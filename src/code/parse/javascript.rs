@@ -54,14 +54,17 @@ fn comment(record: &mut Record<'_>, node: Node<'_>) -> bool {
 }
 
 /// What a value makes of the name that it is given to.
-fn kind_of_value(value: Node<'_>) -> Option<Kind> {
+fn kind_of_value(mut value: Node<'_>) -> Option<Kind> {
+    while matches!(
+        value.kind(),
+        "parenthesized_expression" | "type_annotation" | "as_expression" | "satisfies_expression"
+    ) {
+        value = value.named_child(0).filter(|it| it.kind() != value.kind())?;
+    }
     match value.kind() {
         "arrow_function" | "function_expression" | "generator_function" | "function_type" => Some(Kind::Function),
         "class" => Some(Kind::Class),
         "object" => Some(Kind::Object),
-        "parenthesized_expression" | "type_annotation" | "as_expression" | "satisfies_expression" => {
-            value.named_child(0).filter(|it| it.kind() != value.kind()).and_then(kind_of_value)
-        }
         _ => None,
     }
 }

@@ -22,11 +22,8 @@ const LARGEST_FILE: usize = 2 << 20;
 const LONGEST_MEAN_LINE: usize = 250;
 
 pub fn parse(path: &str, text: &str) -> Facts {
-    let (Some(language), lines) =
-        (Language::of(path), memchr::memchr_iter(b'\n', text.trim_end().as_bytes()).count() + 1)
-    else {
-        return Facts::default();
-    };
+    let Some(language) = Language::of(path) else { return Facts::default() };
+    let lines = memchr::memchr_iter(b'\n', text.trim_end().as_bytes()).count() + 1;
     if let Some(why) = why_skipped(path, text, lines) {
         return Facts { skipped: Some(why.into()), ..Facts::default() };
     }

@@ -7,7 +7,7 @@ use tree_sitter::{Node, Point, Range};
 
 use super::record::{Definition, Record};
 use super::walk::{self, Grammar, children, line};
-use crate::code::facts::Kind;
+use crate::code::facts::{Import, Kind};
 
 /// Each level of macros is parsed again.
 const MOST_NESTED_MACROS: usize = 4;
@@ -63,11 +63,11 @@ fn refer(record: &mut Record<'_>, node: Node<'_>) -> Option<()> {
                 LazyLock::new(|| Regex::new(r#"(?m)^\s*#\[.*\bpath\s*=\s*"([^"]+)""#).expect("the pattern is valid"));
             let path =
                 PATH.captures(record.lead_of(node.start_byte())).and_then(|it| it.get(1)).map_or("", |it| it.as_str());
-            import(record, node, path, record.field(node, "name")?, true);
+            import(record, node, path, record.field(node, "name")?).declares = true;
         }
         "extern_crate_declaration" => {
             let name = record.field(node, "name")?;
-            import(record, node, name, record.field(node, "alias").unwrap_or(name), false);
+            import(record, node, name, record.field(node, "alias").unwrap_or(name));
         }
         "use_declaration" => uses(record, node.child_by_field_name("argument")?, "", 0),
         "struct_expression" => record.call_of(node.child_by_field_name("name")?, ["path", "name"]),
@@ -102,7 +102,7 @@ fn type_name(written: &str) -> &str {
     path.rsplit([':', ' ', '&']).next().unwrap_or(path)
 }
 
-fn import(record: &mut Record<'_>, node: Node<'_>, module: &str, alias: &str, declares: bool) {
+fn import<'r>(record: &'r mut Record<'_>, node: Node<'_>, module: &str, alias: &str) -> &'r mut Import {
     let inline: Vec<_> = record.frames.iter().filter(|it| it.kind == Kind::Module).map(|it| it.name).collect();
     let import = record.import(
         line(node),
@@ -110,7 +110,8 @@ fn import(record: &mut Record<'_>, node: Node<'_>, module: &str, alias: &str, de
         (alias == "*").then_some("*"),
         alias.trim_start_matches("r#"),
     );
-    (import.within, import.declares) = (inline.join("::").into(), declares);
+    import.within = inline.join("::").into();
+    import
 }
 
 fn uses(record: &mut Record<'_>, node: Node<'_>, prefix: &str, depth: usize) {
@@ -126,12 +127,14 @@ fn uses(record: &mut Record<'_>, node: Node<'_>, prefix: &str, depth: usize) {
             let prefix = joined(record.field(node, "path").unwrap_or_default());
             node.child_by_field_name("list").into_iter().for_each(|it| uses(record, it, &prefix, depth + 1));
         }
-        "use_wildcard" => import(record, node, &joined(record.of(node).trim_end_matches(['*', ':'])), "*", false),
+        "use_wildcard" => {
+            import(record, node, &joined(record.of(node).trim_end_matches(['*', ':'])), "*");
+        }
         _ => {
             let is_aliased = node.kind() == "use_as_clause";
             let path = joined(record.field(node, "path").filter(|_| is_aliased).unwrap_or(record.of(node)));
             let alias = record.field(node, "alias").or(path.rsplit("::").next()).unwrap_or_default();
-            import(record, node, &path, alias, false);
+            import(record, node, &path, alias);
         }
     }
 }

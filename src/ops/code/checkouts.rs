@@ -39,7 +39,7 @@ impl Context<'_> {
     }
 
     /// With every finished save in it.
-    pub(in crate::ops) fn open_checkout(&self, named: &Named) -> Result<Opened> {
+    fn open_checkout(&self, named: &Named) -> Result<Opened> {
         let checkout = self.engine.checkouts.open(named)?;
         let program = checkout.program(&named.name, self.caller.patience.for_refresh())?.ok_or_else(|| {
             let count =
@@ -56,7 +56,7 @@ impl Context<'_> {
     }
 
     pub(in crate::ops) fn leave_out(&self, cause: &Error) {
-        self.fall_short(format!("Some code is left out, because {}. {}.", cause.message, cause.next));
+        self.fall_short(format!("Some code is left out, because {}.", cause.with_next()));
     }
 }
 
@@ -155,10 +155,8 @@ impl Operation for ListCheckouts {
         }
         let listed = |named: Named| {
             let counts = context.open_checkout(&named).map(|it| count(&it.program));
-            let counts = counts.unwrap_or_else(|error| Listed {
-                trouble: Some(format!("{}. {}", error.message, error.next)),
-                ..Listed::default()
-            });
+            let counts =
+                counts.unwrap_or_else(|error| Listed { trouble: Some(error.with_next()), ..Listed::default() });
             Listed { name: named.name, path: named.folder, ..counts }
         };
         let wanted =

@@ -1,12 +1,14 @@
 //! The actions about files: their imports, and how they rank.
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde_json::{Value, json};
 
 use super::checkouts::Opened;
-use super::{Found, row, targets};
+use super::{Found, rounded, row, targets};
 use crate::code::compact::Row;
 use crate::code::walks::Edge;
-use crate::code::{FileAt, Program, Target};
+use crate::code::{Changes, FileAt, Program, Target};
 use crate::error::Result;
 use crate::note::names;
 use crate::ops::Context;
@@ -15,11 +17,17 @@ const MOST_CANDIDATES: usize = 5;
 /// Fewer shared commits are chance.
 const FEWEST_SHARED_COMMITS: u32 = 2;
 
-/// The import at that place in `from`, and then `more`.
-fn import_row(program: &Program, from: FileAt, at: usize, more: Value) -> Row {
-    let mut all = row(json!({ "path": program.path(from), "line": program.facts(from).imports[at].line }));
+fn file_row(program: &Program, file: FileAt, more: Value) -> Row {
+    let mut all = row(json!({ "path": program.path(file) }));
     all.extend(row(more).into_iter().chain([("repo".into(), program.name.as_str().into())]));
     all
+}
+
+/// The import at that place in `from`, and then `more`.
+fn import_row(program: &Program, from: FileAt, at: usize, more: Value) -> Row {
+    let mut fields = row(json!({ "line": program.facts(from).imports[at].line }));
+    fields.extend(row(more));
+    file_row(program, from, fields.into())
 }
 
 fn edge_row(program: &Program, edge: Edge, more: Value) -> Row {
@@ -116,18 +124,30 @@ fn ranked(mut rated: Vec<(f64, Row)>) -> Found {
     Found::list("files", rated.into_iter().map(|it| it.1))
 }
 
-fn file_row(program: &Program, file: FileAt, more: Value) -> Row {
-    let mut all = row(json!({ "path": program.path(file) }));
-    all.extend(row(more).into_iter().chain([("repo".into(), program.name.as_str().into())]));
-    all
+/// By commits.
+pub fn churn(context: &Context<'_>, opened: &[Opened], within: Option<&str>) -> Result<Found> {
+    by_history(context, opened, within, |program, file, &Changes { commits, last, .. }| {
+        let last = Timestamp::from_second(last).ok().map(|it| TimeZone::system().to_datetime(it).date());
+        (commits, json!({ "commits": commits, "lines": program.facts(file).lines, "last_changed": last }))
+    })
 }
 
-fn rounded(number: f64) -> f64 {
-    (number * 100.0).round() / 100.0
+/// By commits times complexity.
+pub fn hotspots(context: &Context<'_>, opened: &[Opened], within: Option<&str>) -> Result<Found> {
+    by_history(context, opened, within, |program, file, &Changes { commits, .. }| {
+        let complexity = program.complexity(file);
+        let score = commits * complexity;
+        (score, json!({ "score": score, "commits": commits, "complexity": complexity }))
+    })
 }
 
-/// By commits or, for hotspots, by commits times complexity.
-pub fn churn(context: &Context<'_>, opened: &[Opened], within: Option<&str>, weighs_complexity: bool) -> Result<Found> {
+/// `rate` gives a file's score and its fields.
+fn by_history(
+    context: &Context<'_>,
+    opened: &[Opened],
+    within: Option<&str>,
+    rate: fn(&Program, FileAt, &Changes) -> (u32, Value),
+) -> Result<Found> {
     let (mut rated, checkouts) = (Vec::new(), targets::files(opened, within)?);
     for (Opened { checkout, program }, files) in &checkouts {
         let history = match checkout.history(program) {
@@ -138,18 +158,7 @@ pub fn churn(context: &Context<'_>, opened: &[Opened], within: Option<&str>, wei
             history => history?,
         };
         for (file, changes) in files.iter().filter_map(|&it| Some((it, history.files.get(program.path(it))?))) {
-            let (commits, complexity) = (changes.commits, program.complexity(file));
-            let last = jiff::Timestamp::from_second(changes.last)
-                .ok()
-                .map(|it| jiff::tz::TimeZone::system().to_datetime(it).date());
-            let (score, fields) = if weighs_complexity {
-                (
-                    commits * complexity,
-                    json!({ "score": commits * complexity, "commits": commits, "complexity": complexity }),
-                )
-            } else {
-                (commits, json!({ "commits": commits, "lines": program.facts(file).lines, "last_changed": last }))
-            };
+            let (score, fields) = rate(program, file, changes);
             rated.extend((score > 0).then(|| (f64::from(score), file_row(program, file, fields))));
         }
     }

@@ -78,6 +78,10 @@ fn row(fields: Value) -> Row {
     row
 }
 
+fn rounded(number: f64) -> f64 {
+    (number * 100.0).round() / 100.0
+}
+
 impl Operation for Code {
     const NAME: &'static str = "code";
     const DESCRIPTION: &'static str = "Navigate code checkouts. In compact rows, cells are split by |, ^ repeats the cell \
@@ -156,8 +160,8 @@ impl Code {
                 files::path(opened, file()?, &to)
             }
             Action::Cycles => files::cycles(opened, within),
-            Action::Churn => files::churn(context, opened, within, false),
-            Action::Hotspots => files::churn(context, opened, within, true),
+            Action::Churn => files::churn(context, opened, within),
+            Action::Hotspots => files::hotspots(context, opened, within),
             Action::Importance => files::importance(opened, within),
             Action::Coupling => files::coupling(opened, within),
         }

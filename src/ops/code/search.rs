@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Found;
 use super::checkouts::Opened;
 use super::symbols::symbol_row;
+use super::{Found, rounded};
 use crate::code::spelt_out;
 use crate::embed::{Model, QueryVector};
 use crate::error::Result;
 use crate::index::Corrections;
 use crate::ops::Context;
 use crate::search::{self, Filter, KeywordScores, Mode, Query, Search, Unit};
+use crate::system;
 use crate::vault::settings::SearchSettings;
 
 pub fn search(context: &Context<'_>, opened: &[Opened], description: &str, wanted: usize) -> Result<Found> {
@@ -39,7 +40,7 @@ pub fn search(context: &Context<'_>, opened: &[Opened], description: &str, wante
             is_filtered: false,
             // A symbol may have several passages.
             limit: 3 * wanted,
-            today: crate::system::today(),
+            today: system::today(),
             as_of: None,
             settings: SearchSettings::default(),
             corrections: &Corrections::default(),
@@ -54,7 +55,7 @@ pub fn search(context: &Context<'_>, opened: &[Opened], description: &str, wante
             let Some(at) = file.zip(section.and_then(|it| it.checked_sub(1))).filter(|&it| seen.insert(it)) else {
                 continue;
             };
-            let score = (f64::from(candidate.score) * 100.0).round() / 100.0;
+            let score = rounded(candidate.score.into());
             rated.push((candidate.score, symbol_row(program, at, json!({ "score": score }))));
         }
     }

@@ -137,8 +137,7 @@ pub fn callees(opened: &[Opened], target: &str) -> Result<Found> {
     let mut rows = Vec::new();
     for (program, (file, at)) in followed(opened, target)? {
         let (facts, mut seen) = (program.facts(file), foldhash::HashSet::default());
-        let outward = |from: Option<u32>| std::iter::successors(from, |&it| facts.symbols[it as usize].parent);
-        for call in facts.calls.iter().filter(|it| outward(it.from).any(|it| it as usize == at)) {
+        for call in facts.calls.iter().filter(|it| facts.outward(it.from).any(|it| it as usize == at)) {
             let (found, symbols) = program.callees_of(file, call);
             let places: Vec<_> = symbols.iter().take(MOST_CANDIDATES).map(|&it| place(program, it)).collect();
             let (name, is_one) = (facts.word(call.name), found != Match::Ambiguous);
