@@ -13,7 +13,7 @@ use crate::error::{Error, IoContext, Result};
 use crate::note::names;
 use crate::vault::layout::{self, Layout, LayoutName, MINDS, PRIVATE_FOLDERS, Ring};
 use crate::vault::settings::{self, MachineSettings, VaultSettings};
-use crate::vault::{FileKind, Found, Places, Scanner, Vault, passes_symlink};
+use crate::vault::{FileKind, Found, Places, Scanner, Vault, credentials, passes_symlink};
 
 /// These change with every click in Obsidian, hold plugins' keys, or were thrown away.
 const IGNORED: [&str; 4] = [".obsidian/workspace*.json", ".obsidian/plugins/*/data.json", ".trash/", ".DS_Store"];
@@ -29,6 +29,9 @@ pub struct Initialised {
     pub attachments: usize,
     /// rootnote's own files in the commit.
     pub own_files: Vec<String>,
+    /// The files that were kept out of the commit, since they hold what looks like a credential.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// In the layout for agents, the folder of this machine's mind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mind: Option<String>,
@@ -48,7 +51,7 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
 
     configure_libgit2();
     let created_repository = !is_in_repository(root)?;
-    let mut content = Vec::new();
+    let (mut content, mut left_out) = (Vec::new(), Vec::new());
     let mut own_files = Vec::new();
     let has_settings = root.join(settings::VAULT_FILE).symlink_metadata().is_ok();
     if !has_settings {
@@ -83,7 +86,9 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
         )?;
         let is_ours = |file: &&Found| !names::ancestors(&file.path).any(|folder| nested.contains(&folder));
         let is_content = |file: &&Found| !matches!(file.kind, FileKind::Repository | FileKind::Skipped(_));
-        content.extend(found.iter().filter(is_ours).filter(is_content).map(|file| file.path.clone()));
+        let paths = found.iter().filter(is_ours).filter(is_content).map(|file| file.path.clone());
+        (left_out, content) = paths.partition(|it| credentials::is_in(&root.join(it)));
+        left_out.sort();
         own_files.push(".gitignore".to_owned());
         own_files.extend(definitions(root));
     } else if !has_ignore_file || (is_newly_laid_out && mind.is_some()) {
@@ -105,6 +110,7 @@ pub fn init(folder: &Path, places: Places, layout: Option<LayoutName>, mind: &st
         notes,
         attachments: content.len() - notes,
         own_files,
+        left_out,
         mind,
         not_committed,
     })

@@ -81,8 +81,9 @@ impl Model {
         Ok(Self { name, settings, service, key: OnceCell::new(), log: Log::of(vault) })
     }
 
+    /// A server on loopback may pass requests on, and `allow_remote` says so.
     pub fn is_remote(&self) -> bool {
-        !self.service.is_loopback
+        self.settings.allow_remote
     }
 
     /// The error is a refusal only if the prompt is over the model's context.

@@ -81,6 +81,9 @@ pub struct Identity {
     /// Whether it runs tools as an MCP client would, without being one.
     #[serde(default)]
     pub calls_tools: bool,
+    /// The agent whose shell runs it as a command.
+    #[serde(default)]
+    pub shell: Option<String>,
     /// The name of the folder that it works in, never the path.
     pub project: Option<String>,
     /// That folder's full path, which decides its workspace and is never written to the vault.
@@ -107,6 +110,7 @@ impl Identity {
                 assistant: None,
                 client: None,
                 calls_tools: false,
+                shell: None,
                 project: None,
                 folder: None,
                 workspace: variable("ROOTNOTE_WORKSPACE").map(text),
@@ -139,6 +143,7 @@ impl Identity {
             }
             None if let Some(model) = &self.assistant => Some(one_line(&format!("rootnote chat {model}"))),
             None if self.calls_tools => Some("rootnote call".into()),
+            None if let Some(agent) = &self.shell => Some(format!("{agent} (shell)")),
             None => self.account.as_ref().map(|_| WEB_CLIENT.into()),
         }
     }
@@ -168,10 +173,11 @@ pub enum Patience {
 }
 
 impl Caller {
-    /// Whether it speaks for the person: it is no tool's client, and has another name only at a terminal or signed in.
+    /// Whether it speaks for the person: it is no tool's client or agent's shell, and has another name only at a terminal or signed in.
     pub fn is_person(&self) -> bool {
         self.identity.client.is_none()
             && !self.identity.calls_tools
+            && self.identity.shell.is_none()
             && (self.identity.name.is_none() || self.is_at_terminal || self.identity.account.is_some())
     }
 

@@ -72,8 +72,16 @@ impl Launch {
             let is_path = name.ends_with("HOME") || name.ends_with("DIR");
             Some(text(&if is_path { std::path::absolute(value).ok()? } else { value }).map(|it| (name, it)))
         };
+        let binary = std::env::current_exe().cannot("find", Path::new("this program"))?;
+        // That is where uvx keeps what it runs, until uv's cache is pruned.
+        if binary.iter().any(|it| it == "archive-v0") {
+            return Err(Error::refused(
+                "this copy of rootnote is in uv's cache, where a client would lose it",
+                "Install it with `uv tool install`, then run that copy",
+            ));
+        }
         Ok(Self {
-            binary: text(&std::env::current_exe().cannot("find", Path::new("this program"))?)?,
+            binary: text(&binary)?,
             vault: text(vault)?,
             variables: CARRIED_VARIABLES.into_iter().filter_map(carried).collect::<Result<_>>()?,
         })

@@ -3,6 +3,7 @@
 pub mod apps;
 pub mod assistant;
 pub mod checkouts;
+pub mod credentials;
 pub mod layout;
 mod lock;
 mod places;

@@ -22,6 +22,8 @@ pub struct Scope {
     pub workspace: Option<(String, Workspace)>,
     /// The workspace's folders, with its share of the tasks and of the mind's memories.
     folders: Vec<String>,
+    /// Those of them that it may write in.
+    writable: Vec<String>,
     /// Whose conversations it has.
     pub author: String,
     /// The folders and notes that a model is kept from.
@@ -41,13 +43,14 @@ impl Scope {
         let (layout, workspace) = (Layout::new(vault.layout, &vault.rings), machine.workspace(root, folder, named)?);
         let is_restricted =
             workspace.is_some() || layout.name == LayoutName::Agents || vault.rings.contains_key(&Ring::Logs);
-        let (mind, mut folders) = (layout::mind_name(mind), Vec::new());
+        let (mind, mut folders, mut writable) = (layout::mind_name(mind), Vec::new(), Vec::new());
         if let Some((name, workspace)) = &workspace {
             let shared = [Ring::Tasks, Ring::Memories].into_iter().flat_map(|ring| layout.folders(ring, &mind));
             let shares = shared.filter(|_| layout.name == LayoutName::Agents).map(|it| names::join(&it, name));
-            folders.extend(workspace.folders().map(str::to_owned).chain(shares));
+            writable.extend(workspace.writable_folders().map(str::to_owned).chain(shares));
+            folders = [&workspace.read[..], &writable].concat();
         }
-        Ok(Self { layout, mind, workspace, folders, is_restricted, ..Self::default() })
+        Ok(Self { layout, mind, workspace, folders, writable, is_restricted, ..Self::default() })
     }
 
     pub fn of_author(self, root: &Path, author: String, withheld: Vec<String>) -> Self {
@@ -101,6 +104,12 @@ impl Scope {
             && folders.any(|it| is_within(&it, folder) || is_within(folder, &it))
     }
 
+    /// A change to the rules is the person's to make or to accept, in any workspace.
+    pub fn may_write(&self, path: &str) -> bool {
+        let is_writable = || self.writable.iter().any(|it| is_within(path, it)) || self.layout.ring(path).instructs();
+        self.contains(path) && (self.workspace.is_none() || is_writable())
+    }
+
     /// It says the same whether or not there is a note at `path`.
     pub fn ensure_writable(&self, path: &str) -> Result<()> {
         match &self.workspace {
@@ -108,7 +117,14 @@ impl Scope {
                 format!("the workspace {name} is archived, and takes no more writes"),
                 "Ask the person to run `rootnote workspace create` for it again",
             )),
-            _ if self.contains(path) => Ok(()),
+            _ if self.may_write(path) => Ok(()),
+            Some((name, workspace)) if self.contains(path) => Err(Error::refused(
+                format!("the workspace {name} may only read that folder"),
+                format!(
+                    "Write in {}/, or ask the person to give the workspace that folder with --edit",
+                    workspace.write
+                ),
+            )),
             Some((name, workspace)) => Err(Error::refused(
                 format!("that would write outside the workspace {name}"),
                 format!(

@@ -21,16 +21,23 @@ pub struct Workspace {
     pub project: PathBuf,
     /// Where its new notes go.
     pub write: String,
-    /// The other folders that it may use.
+    /// The folders that it may only read.
     #[serde(default)]
     pub read: Vec<String>,
+    /// The other folders that it may write in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edit: Vec<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub archived: bool,
 }
 
 impl Workspace {
     pub fn folders(&self) -> impl Iterator<Item = &str> {
-        self.read.iter().chain([&self.write]).map(String::as_str)
+        self.read.iter().map(String::as_str).chain(self.writable_folders())
+    }
+
+    pub fn writable_folders(&self) -> impl Iterator<Item = &str> {
+        self.edit.iter().chain([&self.write]).map(String::as_str)
     }
 
     pub fn is_of(&self, root: &Path) -> bool {
@@ -39,7 +46,7 @@ impl Workspace {
 
     /// Spells its folders as vault paths, or says what is wrong with it.
     pub(super) fn normalise(&mut self) -> Result<(), &'static str> {
-        for folder in self.read.iter_mut().chain([&mut self.write]) {
+        for folder in self.read.iter_mut().chain(&mut self.edit).chain([&mut self.write]) {
             *folder = as_folder(folder)
                 .filter(|it| !it.contains('*'))
                 .ok_or("has a folder that is not one of the vault's")?;

@@ -11,7 +11,7 @@ use crate::git::{Author, Blob, Oid, Repo, SNAPSHOTS, Shared};
 use crate::note::{conflicts, names, secrets};
 use crate::system;
 use crate::vault::settings::{MachineSettings, VAULT_FOLDER};
-use crate::vault::{FileKind, Scanner};
+use crate::vault::{FileKind, Scanner, credentials};
 
 /// Losing more notes than this at once, or most of a vault's, looks like an accident or an unmounted disk.
 const MANY_DELETIONS: usize = 10;
@@ -182,20 +182,23 @@ pub(super) fn mode_of(repo: &Repo, path: &str, committed: Option<Blob>) -> u32 {
 fn check(repo: &Repo, head: Option<Oid>, files: &[Edited], consent: Consent) -> Result<()> {
     let mut present = foldhash::HashSet::default();
     for file in files {
+        let committed = || repo.text_at(head, &file.path).ok().flatten().unwrap_or_default();
+        let attached = || credentials::searchable_text(&repo.place.top.join(&file.path));
+        let searched = file.text.clone().or_else(attached).filter(|_| !consent.to_credentials).unwrap_or_default();
+        if let Some(kind) =
+            secrets::new_credential("", &searched).and_then(|_| secrets::new_credential(&committed(), &searched))
+        {
+            let message = format!("{} holds what looks like {kind}, and commits get pushed", file.in_vault);
+            return Err(Error::refused(message, "Remove it, or run `rootnote commit --allow-credentials`"));
+        }
         let Some(text) = &file.text else { continue };
         present.insert(repo.store(&file.path, text.as_bytes())?);
-        let committed = || repo.text_at(head, &file.path).ok().flatten().unwrap_or_default();
         let has_markers = |text: &str| !conflicts::markers(text, &[]).is_empty();
         if has_markers(text) && !has_markers(&committed()) {
             return Err(Error::refused(
                 format!("{} has conflict markers", file.in_vault),
                 "Settle the conflict in the editor, or commit it with Git itself",
             ));
-        }
-        let found = secrets::new_credential("", text).and_then(|_| secrets::new_credential(&committed(), text));
-        if let Some(kind) = found.filter(|_| !consent.to_credentials) {
-            let message = format!("{} holds what looks like {kind}, and commits get pushed", file.in_vault);
-            return Err(Error::refused(message, "Remove it, or run `rootnote commit --allow-credentials`"));
         }
     }
     // A note that was only moved is not lost, and one that was emptied is.

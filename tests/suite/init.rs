@@ -58,3 +58,17 @@ fn both_settings_files_keep_their_line_ends_and_bom() {
         assert!(added.ends_with("\r\n") && !added.replace("\r\n", "").contains('\n'), "{text:?}");
     }
 }
+
+#[test]
+fn no_credential_is_committed_unasked_in_a_note_or_an_attachment() {
+    let (token, key) =
+        (format!("ghp_{}", "a1".repeat(18)), format!("-----BEGIN {} KEY-----\nQUJD\n", "OPENSSH PRIVATE"));
+    let folder = Folder::with(&[("a.md", "a"), ("tokens.md", &token), ("keys/id_ed25519", &key)]);
+    let said = folder.run(&["init"]);
+    assert!(said.contains("1 note, 0 other files") && said.contains("keys/id_ed25519, tokens.md"), "{said}");
+    assert_eq!(folder.git(&["ls-files"]), ".gitignore\n.rootnote/config.toml\na.md\n");
+    folder.write("tokens.md", "in the password manager");
+    assert!(folder.run(&["commit"]).contains("keys/id_ed25519 holds what looks like a private key"));
+    folder.json(&["commit", "--allow-credentials"]);
+    assert_eq!(folder.status(), "");
+}
