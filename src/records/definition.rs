@@ -20,7 +20,6 @@ pub struct Flaw {
     pub message: String,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Definition {
     pub path: String,
     /// Without a BOM and with one kind of line end, so that a checkout on another system has the same hash.

@@ -130,7 +130,7 @@ impl Field {
     /// The value in its usual form, or null if it is blank. Only its type is tested.
     pub fn read(&self, value: Option<&Value>) -> Result<Value, Broken> {
         let is_blank = |it: &&Value| it.is_null() || it.as_str().is_some_and(|it| it.trim().is_empty());
-        let all = value.map_or(&[][..], |it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+        let all = value.map_or(&[][..], items);
         let mut items = all.iter().filter(|it| !is_blank(it)).map(|it| self.item(it)).collect::<Result<Vec<_>, _>>()?;
         match (self.kind, items.len()) {
             (_, 0) => Ok(Value::Null),
@@ -216,12 +216,20 @@ pub(super) fn as_date(text: &str) -> Option<String> {
     Some(format!("{}{}", dates::parse(text)?, time.unwrap_or_default()))
 }
 
-/// Of a value that [`Field::read`] gave.
-pub(super) fn items(value: &Value) -> &[Value] {
+/// A list's items, or else the one value unless that is null.
+pub fn items(value: &Value) -> &[Value] {
     match value {
         Value::Null => &[],
         Value::Array(items) => items,
         one => std::slice::from_ref(one),
+    }
+}
+
+pub fn items_mut(value: &mut Value) -> &mut [Value] {
+    match value {
+        Value::Null => &mut [],
+        Value::Array(items) => items,
+        one => std::slice::from_mut(one),
     }
 }
 

@@ -90,10 +90,20 @@ pub fn plain(value: &Value) -> Value {
 
 /// The notes in scope that are of this type, archived ones too, by path.
 pub fn members<'a>(snapshot: &'a Snapshot<'_>, key: &str) -> Result<Vec<FileRef<'a>>> {
-    let ids = TYPE_FIELDS.iter().map(|field| snapshot.text().notes_where(field, |it| type_key(it) == key));
-    let mut files = listed(snapshot, ids.collect::<Result<Vec<_>>>()?.concat())?;
+    let mut files = listed(snapshot, typed(snapshot, key)?)?;
     files.sort_unstable();
     Ok(files)
+}
+
+pub fn has_members(snapshot: &Snapshot<'_>, key: &str) -> Result<bool> {
+    let mut ids = typed(snapshot, key)?.into_iter();
+    ids.try_fold(false, |found, id| Ok(found || is_listed(snapshot, snapshot.catalog.path(id)?)))
+}
+
+/// In scope or not.
+fn typed(snapshot: &Snapshot<'_>, key: &str) -> Result<Vec<FileId>> {
+    let ids = TYPE_FIELDS.iter().map(|field| snapshot.text().notes_where(field, |it| type_key(it) == key));
+    Ok(ids.collect::<Result<Vec<_>>>()?.concat())
 }
 
 /// Each type that a note in scope has, with how many have it that are not archived.
@@ -101,7 +111,10 @@ pub fn types(snapshot: &Snapshot<'_>) -> Result<BTreeMap<String, usize>> {
     let mut ids: BTreeMap<String, Vec<FileId>> = BTreeMap::new();
     for field in TYPE_FIELDS {
         let values = RefCell::new(BTreeSet::new());
-        snapshot.text().notes_where(field, |it| (values.borrow_mut().insert(it.to_owned()), false).1)?;
+        snapshot.text().notes_where(field, |value| {
+            values.borrow_mut().insert(value.to_owned());
+            false
+        })?;
         for value in values.take() {
             ids.entry(type_key(&value)).or_default().extend(snapshot.text().notes_with(Facet::Field(field, &value))?);
         }
@@ -120,6 +133,10 @@ pub(super) fn listed<'a>(snapshot: &'a Snapshot<'_>, mut ids: Vec<FileId>) -> Re
     ids.sort_unstable();
     ids.dedup();
     let mut files = ids.into_iter().map(|id| snapshot.catalog.file_ref(id)).collect::<Result<Vec<_>>>()?;
-    files.retain(|it| names::is_note(it.path) && snapshot.scope.lists(it.path));
+    files.retain(|it| is_listed(snapshot, it.path));
     Ok(files)
+}
+
+pub(super) fn is_listed(snapshot: &Snapshot<'_>, path: &str) -> bool {
+    names::is_note(path) && snapshot.scope.lists(path)
 }

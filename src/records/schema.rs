@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::definition::{self, Definition, Flaw};
 use super::field::{Broken, items, shown};
 use super::record::listed;
-use super::{Field, Kind, Record, type_key};
+use super::{Field, Kind, Record, type_key, types};
 use crate::error::{Error, Result};
 use crate::index::text::facet::{Facet, field_value};
 use crate::index::{FileRef, Snapshot};
@@ -187,6 +187,16 @@ impl Schemas {
 
     pub fn exist_in(vault: &Vault) -> bool {
         definition::named(vault, FOLDER).next().is_some()
+    }
+
+    /// Each type that has a schema or a note in scope, with how many have it that are not archived.
+    pub fn counted_types(&self, snapshot: &Snapshot<'_>) -> Result<BTreeMap<String, usize>> {
+        Ok(self.0.keys().map(|it| (it.clone(), 0)).chain(types(snapshot)?).collect())
+    }
+
+    /// `None` for a broken one too.
+    pub fn working(&self, key: &str) -> Option<&Schema> {
+        self.0.get(key)?.as_ref().ok()
     }
 
     /// A broken one is refused.

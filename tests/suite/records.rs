@@ -98,6 +98,13 @@ fn every_tool_is_held_to_the_schema() {
 }
 
 #[test]
+fn a_record_takes_every_field_with_a_meaning_in_any_letter_case() {
+    let lab = Folder::lab();
+    lab.json(&["record", "update", RYE, "Description=Sour", "workspace=bakery", "symbols=feed"]);
+    assert!(lab.read(RYE).contains("Description: Sour\nworkspace: bakery\nsymbols: feed\n"));
+}
+
+#[test]
 fn a_broken_record_stays_readable_and_editable_and_doctor_lists_it() {
     let lab = Folder::lab();
     let broken = format!(
@@ -186,6 +193,10 @@ fn schemas_are_added_and_records_sorted_filtered_and_archived() {
     assert_eq!([listed(&["--sort", "pages"]), listed(&["--sort", "-pages", "--where", "pages<50"])], ["bca", "cb"]);
     folder.json(&["record", "archive", "B"]);
     assert_eq!([listed(&[]), listed(&["--archived"]), listed(&["--limit", "1", "--cursor", "1"])], ["ac", "b", "c"]);
+    for more in [&[][..], &["--where", "pages>1"]] {
+        let page = folder.json(&[&["record", "list", "book", "--limit", "1", "--sort", "pages"], more].concat());
+        assert_eq!(json!([page["records"][0]["title"], page["total"], page["cursor"]]), json!(["C", 2, "1"]));
+    }
     folder.json(&["record", "unarchive", "B"]);
     assert_eq!(listed(&["--where", "has:topics"]) + &listed(&[]), "acabc");
 }

@@ -9,7 +9,7 @@ use crate::note::names;
 use crate::ops::{Capability, Context, Operation};
 use crate::records::approvals::State;
 use crate::records::extensions::queue::{Stage, Ticket};
-use crate::records::extensions::{self, Manifest, sandbox};
+use crate::records::extensions::{self, Extension, Manifest, sandbox};
 use crate::records::sql::Query;
 use crate::records::views::{self, View};
 use crate::records::{Field, Flaw};
@@ -178,7 +178,8 @@ fn compile(context: &Context<'_>, view: &View) -> Result<Option<Flaw>> {
 pub(super) fn describe_extensions(context: &Context<'_>) -> Result<Vec<Described>> {
     let (records, mut all) = (&context.engine.records, Vec::new());
     let approved = records.approvals.load()?;
-    for (name, path, extension) in extensions::all(&context.engine.vault) {
+    for path in extensions::folders(&context.engine.vault) {
+        let (name, extension) = (names::file_name(&path).to_owned(), Extension::read(&context.engine.vault, &path));
         let error = extension.as_ref().map_err(Clone::clone).and_then(sandbox::check).err();
         let state = extension
             .as_ref()

@@ -6,16 +6,22 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::tables::Tables;
 use crate::error::{Error, IoContext, Result};
 use crate::git::Source;
 use crate::index::Snapshot;
+use crate::note::Note;
 use crate::ops::{Capability, Context, Operation, past};
-use crate::records::sql::tables::{Typed, read_each};
+use crate::records::sql::tables::{BuiltIn, Misfit, Row, Typed, read_each};
 use crate::records::{Record, Schemas, csv, members, types};
 use crate::vault::FileKind;
+
+/// One reading of a note gives its rows in all of these.
+const FROM_TEXT: [BuiltIn; 3] = [BuiltIn::Notes, BuiltIn::Fields, BuiltIn::Tags];
+/// The texts of this many notes are in memory at once.
+const BATCH: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -84,58 +90,64 @@ fn ensure_fit(dir: &Path, root: &Path) -> Result<()> {
     Err(Error::refused(format!("{} {why}", dir.display()), "Name a new folder outside the vault"))
 }
 
-impl Exported {
-    fn write(
-        &mut self,
-        name: &str,
-        fill: impl FnOnce(&mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>,
-    ) -> Result<()> {
-        let path = self.dir.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(&self.dir)).cannot("create the folder of", &path)?;
-        let mut file = BufWriter::new(File::create_new(&path).cannot("create", &path)?);
-        fill(&mut |bytes| file.write_all(bytes).cannot("write", &path))?;
-        self.files += 1;
-        file.flush().cannot("write", &path)
+/// One of the files that are being written.
+struct Output {
+    path: PathBuf,
+    file: BufWriter<File>,
+}
+
+impl Output {
+    fn put(&mut self, text: &str) -> Result<()> {
+        self.file.write_all(text.as_bytes()).cannot("write", &self.path)
     }
 
+    fn finish(mut self) -> Result<()> {
+        self.file.flush().cannot("write", &self.path)
+    }
+}
+
+impl Exported {
+    fn create(&mut self, name: &str) -> Result<Output> {
+        let path = self.dir.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&self.dir)).cannot("create the folder of", &path)?;
+        let file = BufWriter::new(File::create_new(&path).cannot("create", &path)?);
+        self.files += 1;
+        Ok(Output { path, file })
+    }
+
+    /// The rows are those of the SQL tables, but never pass through SQLite, which would keep them in memory.
     fn json_lines(&mut self, context: &Context<'_>, snapshot: &Snapshot<'_>) -> Result<()> {
         let tables = Tables::new(context, snapshot, true);
-        for table in ["notes", "fields", "tags", "links", "relations", "changes"] {
-            self.write(&format!("{table}.jsonl"), |put| {
-                let mut line = |columns: &[String], cells: Vec<Value>| {
-                    let mut row: Map<_, _> = columns.iter().cloned().zip(cells).collect();
-                    if table == "notes" {
-                        row["archived"] = (row["archived"] == 1).into();
-                        row.insert(
-                            "text".into(),
-                            snapshot.vault.read(row["path"].as_str().unwrap_or_default())?.into(),
-                        );
-                    }
-                    put(format!("{}\n", Value::from(row)).as_bytes()).map(|()| true)
-                };
-                tables
-                    .read(
-                        &format!(
-                            "SELECT * FROM {table} ORDER BY {}",
-                            if table == "changes" { "rowid" } else { "1, rowid" }
-                        ),
-                        &mut line,
-                    )
-                    .map(drop)
-            })?;
+        let sources = tables.sources();
+        let mut create = |table: BuiltIn| self.create(&format!("{}.jsonl", table.name()));
+        let mut outputs = FROM_TEXT.into_iter().map(&mut create).collect::<Result<Vec<_>>>()?;
+        let mut links = create(BuiltIn::Links)?;
+        for batch in sources.notes()?.chunks(BATCH) {
+            for lines in read_each(snapshot, batch, |path, note| FROM_TEXT.map(|it| lines_of(it, path, note))) {
+                outputs.iter_mut().zip(lines).try_for_each(|(output, lines)| output.put(&lines))?;
+            }
+            BuiltIn::Links
+                .rows(&sources, batch)?
+                .into_iter()
+                .try_for_each(|it| links.put(&line(BuiltIn::Links, it)))?;
         }
-        Ok(())
+        for table in [BuiltIn::Relations, BuiltIn::Changes] {
+            let mut output = create(table)?;
+            table.rows(&sources, &[])?.into_iter().try_for_each(|it| output.put(&line(table, it)))?;
+            outputs.push(output);
+        }
+        outputs.into_iter().chain([links]).try_for_each(Output::finish)
     }
 
     fn records(&mut self, snapshot: &Snapshot<'_>) -> Result<()> {
         let schemas = Schemas::load(snapshot.vault);
         for key in types(snapshot)?.into_keys() {
             let records = read_each(snapshot, &members(snapshot, &key)?, Record::of);
-            let typed = Typed::new(&key, schemas.get(&key).ok().flatten().cloned(), &records);
-            self.write(&format!("records/{}.csv", &key[..key.floor_char_boundary(240)]), |put| {
-                put(csv::header(typed.names()).as_bytes())?;
-                records.iter().try_for_each(|it| put(csv::line(&typed.row(snapshot, it, true)?).as_bytes()))
-            })?;
+            let typed = Typed::new(&key, schemas.working(&key).cloned(), &records);
+            let mut output = self.create(&format!("records/{}.csv", &key[..key.floor_char_boundary(240)]))?;
+            output.put(&csv::header(typed.names()))?;
+            records.iter().try_for_each(|it| output.put(&csv::line(&typed.row(snapshot, it, Misfit::AsWritten)?)))?;
+            output.finish()?;
         }
         Ok(())
     }
@@ -147,7 +159,8 @@ impl Exported {
 
     fn note(&mut self, path: &str, text: Result<String>) -> Result<()> {
         let Ok(text) = text.map_err(|it| self.skipped.push(it.message)) else { return Ok(()) };
-        self.write(path, |put| put(text.as_bytes()))
+        let mut output = self.create(path)?;
+        output.put(&text).and_then(|()| output.finish())
     }
 
     /// A repository that has no part in the change is taken as it was at that time.
@@ -179,4 +192,21 @@ impl Exported {
         }
         Ok(())
     }
+}
+
+fn lines_of(table: BuiltIn, path: &str, note: &Note<'_>) -> String {
+    let complete = |mut row: Row| {
+        match table {
+            BuiltIn::Notes => row.push(note.text.into()),
+            // As in SQL, where true is 1.
+            _ => row.iter_mut().filter(|it| it.is_boolean()).for_each(|it| *it = u8::from(*it == true).into()),
+        }
+        line(table, row)
+    };
+    table.of_note(path, note).into_iter().map(complete).collect()
+}
+
+/// A cell after the table's last column is the note's text.
+fn line(table: BuiltIn, row: Row) -> String {
+    format!("{}\n", Value::from_iter(table.column_names().chain(["text"]).zip(row)))
 }

@@ -12,15 +12,16 @@ use serde_json::Value;
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::message::one_line;
 use crate::index::Snapshot;
+use crate::note::names;
 use crate::ops::code::Code;
 use crate::ops::writes::confirm::Confirm;
 use crate::ops::writes::review::Review;
 use crate::ops::{Caller, Capability, Context, Entry, Identity, Operation, Patience, Request};
-use crate::records::approvals::State;
 use crate::records::extensions::queue::{Reaction, Stage, Ticket};
 use crate::records::extensions::{self, Event, Extension, Right, sandbox};
-use crate::system::derived_id;
-use crate::vault::layout::is_within;
+use crate::system::{crash_point, derived_id};
+use crate::vault::assistant::CHATS;
+use crate::vault::layout::{LayoutName, is_within};
 use crate::write::Change;
 
 const CLIENT: &str = "rootnote extension";
@@ -59,13 +60,19 @@ impl<'a> Hooks<'a> {
         change: &Change,
     ) -> Result<Self> {
         let mut hooks = Self { context, concerned: Vec::new(), nested: Vec::new(), warning: None };
-        let all: Vec<_> = extensions::all(snapshot.vault).collect();
-        let Some(op) = op.filter(|_| !all.is_empty()) else { return Ok(hooks) };
+        let Some(op) = op else { return Ok(hooks) };
+        let mut folders: Vec<_> = extensions::folders(snapshot.vault).collect();
+        if folders.is_empty() {
+            return Ok(hooks);
+        }
         let approved = context.engine.records.approvals.load()?;
-        hooks.nested = nested(context)?;
-        for (name, folder, extension) in all.into_iter().filter(|it| approved.was_ever(&it.1)) {
-            let Some(extension) = extension.ok().filter(|it| approved.state(&folder, &it.hash) == State::Approved)
-            else {
+        folders.retain(|it| approved.was_ever(it));
+        if !folders.is_empty() {
+            hooks.nested = nested(context)?;
+        }
+        for folder in folders {
+            let Some(extension) = Extension::read_if_approved(snapshot.vault, &folder, &approved) else {
+                let name = names::file_name(&folder);
                 hooks.warning =
                     Some(format!("The extension {name} has changed, and does not run until it is approved again."));
                 continue;
@@ -175,15 +182,14 @@ fn settle_planned(context: &Context<'_>) -> Result<()> {
 
 fn take(context: &Context<'_>, ticket: Ticket, ran: &mut Ran) -> Result<()> {
     let (mut reaction, approved) = (ticket.read()?, context.engine.records.approvals.load()?);
-    let found = extensions::all(&context.engine.vault).find(|it| it.0 == reaction.extension);
-    let Some(extension) =
-        found.and_then(|(_, folder, it)| it.ok().filter(|it| approved.state(&folder, &it.hash) == State::Approved))
-    else {
+    let vault = &context.engine.vault;
+    let folder = extensions::folders(vault).find(|it| names::file_name(it) == reaction.extension);
+    let Some(extension) = folder.and_then(|it| Extension::read_if_approved(vault, &it, &approved)) else {
         ran.waiting += 1;
         return Ok(());
     };
     reaction.error = react(context, &extension, &reaction)?;
-    crate::system::crash_point("reacted");
+    crash_point("reacted");
     let Some(error) = &reaction.error else {
         ran.ran += 1;
         return ticket.close();
@@ -262,7 +268,7 @@ fn nested(context: &Context<'_>) -> Result<Vec<String>> {
     let snapshot = context.engine.index.snapshot()?;
     let folders = snapshot.catalog.repositories()?.into_iter().filter(|it| !it.is_empty());
     // These two have repositories that a write may only just have made.
-    let own = [crate::vault::assistant::CHATS.to_owned(), context.scope()?.own_mind()];
-    let has_minds = context.scope()?.layout.name == crate::vault::layout::LayoutName::Agents;
-    Ok(folders.map(Into::into).chain(own.into_iter().take(1 + usize::from(has_minds))).collect())
+    let scope = context.scope()?;
+    let mind = (scope.layout.name == LayoutName::Agents).then(|| scope.own_mind());
+    Ok(folders.chain([CHATS]).map(Into::into).chain(mind).collect())
 }

@@ -14,8 +14,8 @@ use crate::note::names;
 use crate::ops::recall::FilterArguments;
 use crate::ops::{Capability, Context, Operation, page};
 use crate::records::sql::quoted;
-use crate::records::sql::tables::{Typed, table_name};
-use crate::records::{Flaw, Record, Schema, Schemas, members, type_key, types};
+use crate::records::sql::tables::{Misfit, Typed, table_name};
+use crate::records::{Flaw, Record, Schema, Schemas, has_members, members, type_key, types};
 use crate::search::Archived;
 
 const DEFAULT_LIMIT: usize = 50;
@@ -101,7 +101,7 @@ impl Operation for ListTypes {
                 let standing = members(&snapshot, &type_key(only))?.into_iter().map(|it| snapshot.catalog.note(it.id));
                 [(type_key(only), standing.flatten().flatten().filter(|it| !it.is_archived).count())].into()
             }
-            None => schemas.0.keys().map(|it| (it.clone(), 0)).chain(types(&snapshot)?).collect(),
+            None => schemas.counted_types(&snapshot)?,
         };
         let of = |(key, records): (String, usize)| {
             let (schema, error) = schemas.0.remove(&key).map_or((None, None), |it| (it.clone().ok(), it.err()));
@@ -124,7 +124,7 @@ impl Operation for ListTypes {
 }
 
 pub(super) fn ensure_known(snapshot: &Snapshot<'_>, schemas: &Schemas, name: &str) -> Result<()> {
-    if schemas.0.contains_key(&type_key(name)) || !members(snapshot, &type_key(name))?.is_empty() {
+    if schemas.0.contains_key(&type_key(name)) || has_members(snapshot, &type_key(name))? {
         return Ok(());
     }
     let others = types(snapshot)?.into_keys().filter(|it| !schemas.0.contains_key(it));
@@ -146,37 +146,35 @@ impl Operation for ListRecords {
         let (snapshot, key, is_archived) =
             (context.snapshot()?, type_key(&self.record_type), self.archived == Some(true));
         let (tables, table) = (Tables::new(context, &snapshot, is_archived), quoted(&table_name(&key)));
-        let schemas = Schemas::load(snapshot.vault);
-        ensure_known(&snapshot, &schemas, &self.record_type)?;
+        ensure_known(&snapshot, &tables.schemas, &self.record_type)?;
         let columns = tables.read(&format!("SELECT * FROM {table} LIMIT 0"), &mut |_, _| Ok(false))?;
-        let mut paths = Vec::new();
-        let sql = format!("SELECT path FROM {table} WHERE archived = {is_archived} ORDER BY {}", self.order(&columns)?);
-        tables.read(&sql, &mut |_, mut row| {
-            paths.extend(row.pop().and_then(|it| it.as_str().map(str::to_owned)));
-            Ok(true)
-        })?;
-        if !self.conditions.is_empty() {
-            let filter = FilterArguments { conditions: self.conditions.clone(), ..FilterArguments::default() };
-            let passes =
-                context.passing(&filter, if is_archived { Archived::Only } else { Archived::Hidden }, &snapshot)?;
-            let ids = (0..).zip(passes).filter(|it| it.1);
-            let passing = ids.map(|it| snapshot.catalog.path(it.0)).collect::<Result<foldhash::HashSet<_>>>()?;
-            paths.retain(|it| passing.contains(it.as_str()));
-        }
+        let rows = format!("FROM {table} WHERE archived = {is_archived}");
+        let sorted = format!("SELECT path {rows} ORDER BY {}", self.order(&columns)?);
+        let (paths, total) = if self.conditions.is_empty() {
+            let total = column(&tables, &format!("SELECT count(*) {rows}"))?.pop().and_then(|it| it.as_u64());
+            (column(&tables, &format!("{sorted} LIMIT {limit} OFFSET {offset}"))?, total.unwrap_or(0) as usize)
+        } else {
+            let (passing, mut all) = (self.passing(context, &snapshot)?, column(&tables, &sorted)?);
+            all.retain(|it| it.as_str().is_some_and(|it| passing.contains(it)));
+            let total = all.len();
+            (all.into_iter().skip(offset).take(limit).collect(), total)
+        };
 
-        let schema = schemas
-            .get(&key)
-            .unwrap_or_else(|it| (context.fall_short(format!("Its schema is broken: {}.", it.message)), None).1);
+        let schema = tables.schemas.get(&key).unwrap_or_else(|broken| {
+            context.fall_short(format!("Its schema is broken: {}.", broken.message));
+            None
+        });
         let typed = Typed { key, schema: schema.cloned(), fields: columns[2..columns.len() - 1].to_vec() };
         let (mut records, mut budget) = (Vec::new(), context.budget());
-        for path in paths.iter().skip(offset).take(limit) {
+        for path in paths.iter().filter_map(Value::as_str) {
             let record = Record::read(snapshot.vault, snapshot.catalog.app, path)?;
-            let cells = typed.fields.iter().cloned().zip(typed.row(&snapshot, &record, true)?.into_iter().skip(2));
+            let cells =
+                typed.fields.iter().cloned().zip(typed.row(&snapshot, &record, Misfit::AsWritten)?.into_iter().skip(2));
             // Looking for rivals would make a long listing quadratic. `record show` and `doctor` find them.
             let breaches = schema.map(|it| it.all_breaches(&snapshot, std::slice::from_ref(&record))).transpose()?;
             let problems = breaches.into_iter().flatten().map(|it| it.1.message).collect();
             let listed = Listed {
-                path: path.clone(),
+                path: path.into(),
                 title: record.title.clone(),
                 fields: cells.filter(|it| !it.1.is_null()).collect(),
                 problems,
@@ -186,12 +184,30 @@ impl Operation for ListRecords {
             }
             records.push(listed);
         }
-        let cursor = Some(offset + records.len()).filter(|&it| it < paths.len()).map(|it| it.to_string());
-        Ok(Listing { columns: typed.fields, records, total: paths.len(), cursor, degraded: context.degraded() })
+        let cursor = Some(offset + records.len()).filter(|&it| it < total).map(|it| it.to_string());
+        Ok(Listing { columns: typed.fields, records, total, cursor, degraded: context.degraded() })
     }
 }
 
+/// The last cell of each row.
+fn column(tables: &Tables<'_>, sql: &str) -> Result<Vec<Value>> {
+    let mut cells = Vec::new();
+    tables.read(sql, &mut |_, mut row| {
+        cells.extend(row.pop());
+        Ok(true)
+    })?;
+    Ok(cells)
+}
+
 impl ListRecords {
+    /// The paths of the notes, of any type, that meet the conditions.
+    fn passing<'a>(&self, context: &Context<'_>, snapshot: &'a Snapshot<'_>) -> Result<foldhash::HashSet<&'a str>> {
+        let filter = FilterArguments { conditions: self.conditions.clone(), ..FilterArguments::default() };
+        let archived = if self.archived == Some(true) { Archived::Only } else { Archived::Hidden };
+        let ids = (0..).zip(context.passing(&filter, archived, snapshot)?).filter(|it| it.1);
+        ids.map(|it| snapshot.catalog.path(it.0)).collect()
+    }
+
     fn order(&self, columns: &[String]) -> Result<String> {
         let Some(sort) = self.sort.as_deref().map(str::trim).filter(|it| !it.is_empty()) else {
             return Ok("path".into());

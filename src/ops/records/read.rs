@@ -8,7 +8,7 @@ use crate::error::{ErrorKind, Result};
 use crate::note::Fields;
 use crate::ops::history::History;
 use crate::ops::read::ReadNote;
-use crate::ops::{Capability, Context, Operation, page, past};
+use crate::ops::{Caller, Capability, Context, Operation, page, past};
 use crate::records::{Breach, Record, Schemas};
 
 const DEFAULT_LIMIT: usize = 50;
@@ -108,7 +108,7 @@ impl Operation for RecordHistory {
         let limit = page::limit(self.limit, if context.caller.is_paged { DEFAULT_LIMIT } else { usize::MAX })?;
         let (path, app) =
             context.snapshot().and_then(|it| Ok((past::only_path(context, &it, &self.note)?, it.catalog.app)))?;
-        let unpaged = crate::ops::Caller { is_paged: false, ..context.caller.clone() };
+        let unpaged = Caller { is_paged: false, ..context.caller.clone() };
         let history = History { note: Some(format!("/{path}")), limit: Some(usize::MAX), ..History::default() };
         let mut all = history.run(&Context::new(context.engine, &unpaged, context.change, false))?.changes;
         all.retain(|it| it.op != "snapshot");

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::approve::{self, Program};
 use super::tables::Tables;
 use crate::error::{Error, Result};
+use crate::note::names;
 use crate::ops::page::{self, Budget};
 use crate::ops::{Capability, Context, Operation};
 use crate::records::approvals::State;
@@ -134,9 +135,11 @@ fn shorten_cells(row: &mut Map<String, Value>, is_truncated: &mut bool) {
     let texts = row.values().filter_map(Value::as_str).map(str::len);
     if texts.clone().sum::<usize>() > page::TOOL_BUDGET {
         let share = page::TOOL_BUDGET / texts.count();
-        row.values_mut().for_each(|cell| {
-            *cell = cell.as_str().map_or(cell.clone(), |it| crate::note::names::shorten(it, share).into())
-        });
+        for cell in row.values_mut() {
+            if let Value::String(text) = cell {
+                *text = names::shorten(text, share);
+            }
+        }
         *is_truncated = true;
     }
 }

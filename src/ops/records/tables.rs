@@ -14,18 +14,21 @@ use crate::records::sql::{Fault, Past, Query, Reader, Sources};
 pub struct Tables<'a> {
     context: &'a Context<'a>,
     snapshot: &'a Snapshot<'a>,
+    pub schemas: Schemas,
     with_archived: bool,
 }
 
 impl<'a> Tables<'a> {
     pub fn new(context: &'a Context<'a>, snapshot: &'a Snapshot<'a>, with_archived: bool) -> Self {
-        Self { context, snapshot, with_archived }
+        Self { context, snapshot, schemas: Schemas::load(snapshot.vault), with_archived }
+    }
+
+    pub fn sources(&self) -> Sources<'_> {
+        Sources { snapshot: self.snapshot, schemas: &self.schemas, with_archived: self.with_archived, past: self }
     }
 
     pub fn query(&self, query: &Query<'_>, reader: Option<Reader<'_>>) -> Result<Vec<String>, Fault> {
-        let (snapshot, schemas) = (self.snapshot, Schemas::load(self.snapshot.vault));
-        let sources = Sources { snapshot, schemas, with_archived: self.with_archived, past: self };
-        self.context.engine.records.mirrors.query(&sources, query, reader)
+        self.context.engine.records.mirrors.query(&self.sources(), query, reader)
     }
 
     /// One of rootnote's own.

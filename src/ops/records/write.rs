@@ -6,29 +6,13 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
-use crate::note::edit::relink;
-use crate::note::{links, names};
+use crate::note::names;
+use crate::note::provenance::{SUPERSEDES, names_a_relation};
 use crate::ops::writes::create::CreateNote;
-use crate::ops::writes::fields::SetFields;
+use crate::ops::writes::fields::{SetFields, link};
 use crate::ops::writes::{WriteArguments, Written};
 use crate::ops::{Capability, Context, Operation, lookup};
-use crate::records::{Field, Kind, Record, Schema, Schemas};
-
-/// Any note may have these.
-const COMMON_FIELDS: [&str; 12] = [
-    "title",
-    "description",
-    "type",
-    "tags",
-    "aliases",
-    "status",
-    "sources",
-    "stale_after",
-    "confidence",
-    "valid_from",
-    "valid_to",
-    "supersedes",
-];
+use crate::records::{Kind, Record, Schema, Schemas, items_mut};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct CreateRecord {
@@ -116,8 +100,8 @@ fn usual(
     let mut values = Map::new();
     for (name, value) in given {
         let Some(field) = schemas.iter().find_map(|it| it.field(&name)) else {
-            let is_known =
-                COMMON_FIELDS.contains(&name.as_str()) || record.is_some_and(|it| it.fields.get(&name).is_some());
+            let has_meaning = !names_a_relation(&name) || name.eq_ignore_ascii_case(SUPERSEDES);
+            let is_known = has_meaning || record.is_some_and(|it| it.fields.get(&name).is_some());
             if let Some(schema) = schemas.first().filter(|_| !is_known) {
                 let fields: Vec<_> = schema.fields.iter().map(|it| it.name.as_str()).collect();
                 return Err(Error::refused(
@@ -129,24 +113,14 @@ fn usual(
             continue;
         };
         let mut value = field.read(Some(&value)).unwrap_or(value);
-        match &mut value {
-            _ if field.item_kind() != Kind::Reference => {}
-            Value::Array(items) => items.iter_mut().try_for_each(|it| link(context, snapshot, path, field, it))?,
-            one => link(context, snapshot, path, field, one)?,
+        if field.item_kind() == Kind::Reference {
+            for item in items_mut(&mut value) {
+                if let Some(unwritten) = link(context, snapshot, path, &field.name, item)? {
+                    *item = format!("[[{}]]", unwritten.trim_matches(['[', ']'])).into();
+                }
+            }
         }
         values.insert(field.name.clone(), value);
     }
     Ok(values)
-}
-
-/// Puts a link in the place of a name, a title or a path.
-fn link(context: &Context<'_>, snapshot: &Snapshot<'_>, path: &str, field: &Field, item: &mut Value) -> Result<()> {
-    let Some(name) = item.as_str() else { return Ok(()) };
-    let written = links::in_value(snapshot.catalog.app, &field.name, name).pop();
-    if written.map(|it| snapshot.catalog.resolve(&it.target, it.style, path)).transpose()?.flatten().is_none() {
-        let found = lookup::find_if_written(context, snapshot, name)?;
-        let as_given = || format!("[[{}]]", name.trim_matches(['[', ']']));
-        *item = found.map_or_else(as_given, |it| relink::new_link(&&snapshot.catalog, path, it.path)).into();
-    }
-    Ok(())
 }

@@ -13,6 +13,7 @@ use crate::note::provenance::SUPERSEDES;
 use crate::note::{links, names};
 use crate::ops::arguments::within_limit;
 use crate::ops::{Capability, Context, Operation, lookup};
+use crate::records::items_mut;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct SetFields {
@@ -72,7 +73,7 @@ impl SetFields {
         // New values go in first, so that replacing a note's only field does not drop its fences in between.
         let mut text = with_fields(text, path, values)?;
         for key in &self.remove {
-            if self.fields.contains_key(key) {
+            if self.fields.keys().any(|it| it.eq_ignore_ascii_case(key)) {
                 return Err(Error::refused(
                     format!("the field {key} is both set and removed"),
                     "Name it in only one of `fields` and `remove`",
@@ -97,25 +98,36 @@ pub(super) fn with_links(
     path: &str,
     values: &Map<String, Value>,
 ) -> Result<Map<String, Value>> {
-    let (catalog, mut values) = (&snapshot.catalog, values.clone());
+    let mut values = values.clone();
     for (key, value) in values.iter_mut().filter(|it| it.0.eq_ignore_ascii_case(SUPERSEDES)) {
-        let items = match value {
-            Value::Array(items) => &mut items[..],
-            item => std::slice::from_mut(item),
-        };
+        let items = items_mut(value);
         within_limit(items.len(), key)?;
         for item in items {
-            let Some(name) = item.as_str().filter(|it| !it.trim().is_empty()) else { continue };
-            let link = links::in_value(catalog.app, key, name).pop();
-            let reached = link.map(|it| catalog.resolve(&it.target, it.style, path)).transpose()?.flatten();
-            if reached.is_none()
-                && let Some(file) = lookup::find_if_written(context, snapshot, name)?
-            {
-                *item = relink::new_link(&catalog, path, file.path).into();
-            }
+            link(context, snapshot, path, key, item)?;
         }
     }
     Ok(values)
+}
+
+/// Puts a link in the place of a note's name, title or path, in the field `key` of the note at `path`.
+/// Gives the name if no note has it.
+pub(in crate::ops) fn link(
+    context: &Context<'_>,
+    snapshot: &Snapshot<'_>,
+    path: &str,
+    key: &str,
+    item: &mut Value,
+) -> Result<Option<String>> {
+    let catalog = &snapshot.catalog;
+    let Some(name) = item.as_str().filter(|it| !it.trim().is_empty()) else { return Ok(None) };
+    if let Some(link) = links::in_value(catalog.app, key, name).pop()
+        && catalog.resolve(&link.target, link.style, path)?.is_some()
+    {
+        return Ok(None);
+    }
+    let Some(file) = lookup::find_if_written(context, snapshot, name)? else { return Ok(Some(name.into())) };
+    *item = relink::new_link(&catalog, path, file.path).into();
+    Ok(None)
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]

@@ -7,6 +7,7 @@ mod values;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::approvals::{Approved, State};
 use super::definition::{self, Definition};
 use super::{Flaw, Record, type_key};
 use crate::note::{App, names};
@@ -59,14 +60,18 @@ impl Event {
     }
 }
 
-/// Each with its name and its folder.
-pub fn all(vault: &Vault) -> impl Iterator<Item = (String, String, Result<Extension, Flaw>)> {
-    let folders = definition::listed(vault, "extensions").into_iter().filter(|it| vault.root().join(it).is_dir());
-    folders.map(|folder| (names::file_name(&folder).to_owned(), folder.clone(), Extension::read(vault, &folder)))
+/// The folder of each, whose name is the extension's.
+pub fn folders(vault: &Vault) -> impl Iterator<Item = String> {
+    definition::listed(vault, "extensions").into_iter().filter(|it| vault.root().join(it).is_dir())
 }
 
 impl Extension {
-    fn read(vault: &Vault, folder: &str) -> Result<Self, Flaw> {
+    /// Unless it is broken, or not as it was approved.
+    pub fn read_if_approved(vault: &Vault, folder: &str, approved: &Approved) -> Option<Self> {
+        Self::read(vault, folder).ok().filter(|it| approved.state(folder, &it.hash) == State::Approved)
+    }
+
+    pub fn read(vault: &Vault, folder: &str) -> Result<Self, Flaw> {
         let [manifest, script] =
             ["extension.toml", "main.luau"].map(|it| Definition::read(vault, &names::join(folder, it)));
         let files = [manifest?, script?];

@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// One step can copy a whole value, so the clock is read often.
 const STEPS_BETWEEN_CHECKS: i32 = 500;
 /// No single function can be interrupted, so its arguments are kept short.
-pub const LONGEST_VALUE: usize = 1 << 20;
+const LONGEST_VALUE: usize = 1 << 20;
 const LONGEST_QUERY: i32 = 100_000;
 pub const NO_TABLE: &str = "no such table: ";
 
@@ -94,11 +94,11 @@ pub fn run(connection: &mut Connection, query: &Query<'_>, reader: Option<Reader
         })?;
         statement.raw_bind_parameter(index, to_cell(value)).map_err(explain)?;
     }
-    let mut columns: Vec<String> = Vec::new();
+    let (mut columns, mut taken) = (Vec::new(), foldhash::HashSet::default());
     for name in statement.column_names() {
         // A row is an object, where a second column of one name would replace the first.
         let mut names = (1..).map(|it| if it == 1 { name.to_owned() } else { format!("{name}_{it}") });
-        columns.extend(names.find(|it| !columns.contains(it)));
+        columns.extend(names.find(|it| taken.insert(it.clone())));
     }
     let (mut rows, Some(reader)) = (statement.raw_query(), reader) else { return Ok(columns) };
     while let Some(row) = rows.next().map_err(explain)? {

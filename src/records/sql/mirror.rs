@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use jiff::civil::Date;
 use rusqlite::{Connection, params_from_iter};
 use serde_json::Value;
 
 use super::guard::{self, NO_TABLE};
-use super::tables::{self, BuiltIn, Typed, read_each};
+use super::tables::{self, BuiltIn, Misfit, Typed, read_each};
 use super::{Sources, quoted};
 use crate::error::{Error, Result};
 use crate::index::{FileRef, Seen};
 use crate::note::names;
 use crate::records::{Record, members};
+use crate::system::today;
 
 /// Rows are made and stored this many notes at a time, so that a large table is never in memory twice.
 const BATCH: usize = 2_000;
@@ -25,6 +27,8 @@ pub struct Mirror {
     /// By their names, in lower case.
     tables: BTreeMap<String, Table>,
     tips: String,
+    /// Which relations still hold depends on it.
+    day: Date,
 }
 
 enum Table {
@@ -46,6 +50,7 @@ impl Mirror {
             seen: Seen::default(),
             tables: BTreeMap::new(),
             tips: String::new(),
+            day: today(),
         })
     }
 
@@ -53,19 +58,18 @@ impl Mirror {
     pub fn follow(&mut self, sources: &Sources<'_>) -> Result<()> {
         let generation = Some(sources.snapshot.text().generation);
         let has_changed = std::mem::replace(&mut self.generation, generation) != generation;
+        let is_new_day = std::mem::replace(&mut self.day, today()) != self.day;
         let has_new_commit = self.tables.contains_key("changes") && self.tips != sources.past.tips()?;
         let paths = if has_changed { self.seen.advance(&sources.snapshot.catalog)? } else { Some(HashSet::default()) };
         let catalog = &sources.snapshot.catalog;
         let present = paths.iter().flatten().filter_map(|it| catalog.at(it).transpose()).collect::<Result<_>>()?;
-        let present = shown(sources, present);
+        let present = sources.shown(present);
         for (name, table) in std::mem::take(&mut self.tables) {
             let is_current = match (&table, &paths) {
                 (Table::BuiltIn(BuiltIn::Tables), _) | (_, None) => false,
                 (Table::BuiltIn(BuiltIn::Changes), _) => !has_changed && !has_new_commit,
-                (Table::BuiltIn(table), _) if !table.follows_notes() => !has_changed,
-                (Table::Typed(typed), _) if sources.schemas.get(&typed.key).ok().flatten() != typed.schema.as_ref() => {
-                    false
-                }
+                (Table::BuiltIn(table), _) if !table.follows_notes() => !has_changed && !is_new_day,
+                (Table::Typed(typed), _) if sources.schemas.working(&typed.key) != typed.schema.as_ref() => false,
                 (_, Some(paths)) => paths.is_empty() || self.update(sources, &name, &table, paths, &present)?,
             };
             if is_current {
@@ -94,7 +98,7 @@ impl Mirror {
                 if !typed.new_fields(&records).is_empty() {
                     return Ok(false);
                 }
-                records.iter().map(|it| typed.row(sources.snapshot, it, false)).collect::<Result<_>>()?
+                records.iter().map(|it| typed.row(sources.snapshot, it, Misfit::Null)).collect::<Result<_>>()?
             }
         };
         let mut delete =
@@ -112,9 +116,8 @@ impl Mirror {
             _ if self.tables.contains_key(&name) => return Ok(false),
             Some(table) if table.follows_notes() => {
                 create(table.columns())?;
-                let mut all = snapshot.runs().map(|it| snapshot.catalog.file_ref(it.id)).collect::<Result<Vec<_>>>()?;
-                all.sort_unstable();
-                shown(sources, all)
+                sources
+                    .notes()?
                     .chunks(BATCH)
                     .try_for_each(|files| self.insert(&name, &table.rows(sources, files)?))?;
                 Table::BuiltIn(table)
@@ -129,13 +132,13 @@ impl Mirror {
             }
             None => {
                 let Some(key) = tables::type_of(sources, &name)? else { return Ok(false) };
-                let records = read_each(snapshot, &shown(sources, members(snapshot, &key)?), Record::of);
-                let typed = Typed::new(&key, sources.schemas.get(&key).ok().flatten().cloned(), &records);
+                let records = read_each(snapshot, &sources.shown(members(snapshot, &key)?), Record::of);
+                let typed = Typed::new(&key, sources.schemas.working(&key).cloned(), &records);
                 create(&typed.columns())?;
                 for batch in records.chunks(BATCH) {
                     self.insert(
                         &name,
-                        &batch.iter().map(|it| typed.row(snapshot, it, false)).collect::<Result<Vec<_>>>()?,
+                        &batch.iter().map(|it| typed.row(snapshot, it, Misfit::Null)).collect::<Result<Vec<_>>>()?,
                     )?;
                 }
                 Table::Typed(Box::new(typed))
@@ -169,8 +172,12 @@ impl Mirror {
     /// Names what there is, where a query has named something else.
     pub fn advise(&self, sources: &Sources<'_>, sql: &str, error: Error) -> Error {
         let next = if error.message.starts_with(NO_TABLE) {
-            let typed =
-                tables::counted_types(sources).unwrap_or_default().into_keys().map(|it| tables::table_name(&it));
+            let typed = sources
+                .schemas
+                .counted_types(sources.snapshot)
+                .unwrap_or_default()
+                .into_keys()
+                .map(|it| tables::table_name(&it));
             format!(
                 "Use one of: {}",
                 tables::built_in_names().map(String::from).chain(typed).collect::<Vec<_>>().join(", ")
@@ -192,13 +199,4 @@ impl Mirror {
 
 fn path_column(table: &str) -> &'static str {
     if table == "links" { "source" } else { "path" }
-}
-
-/// Those that are notes with a row.
-fn shown<'a>(sources: &Sources<'_>, mut files: Vec<FileRef<'a>>) -> Vec<FileRef<'a>> {
-    let snapshot = sources.snapshot;
-    let is_wanted =
-        |id| snapshot.catalog.note(id).is_ok_and(|it| it.is_some_and(|it| sources.with_archived || !it.is_archived));
-    files.retain(|it| names::is_note(it.path) && snapshot.scope.lists(it.path) && is_wanted(it.id));
-    files
 }

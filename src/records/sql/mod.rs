@@ -13,8 +13,9 @@ use serde_json::{Map, Value};
 
 use self::mirror::Mirror;
 use super::Schemas;
+use super::record::is_listed;
 use crate::error::{Error, Result};
-use crate::index::Snapshot;
+use crate::index::{FileRef, Snapshot};
 
 const MOST_MIRRORS: usize = 4;
 
@@ -27,7 +28,7 @@ type Slot = Arc<Mutex<Option<Mirror>>>;
 /// All that tables are made from.
 pub struct Sources<'a> {
     pub snapshot: &'a Snapshot<'a>,
-    pub schemas: Schemas,
+    pub schemas: &'a Schemas,
     pub with_archived: bool,
     pub past: &'a dyn Past,
 }
@@ -57,6 +58,25 @@ pub enum Fault {
 
 /// Takes each row, and gives `false` once it has enough.
 pub type Reader<'a> = &'a mut dyn FnMut(&[String], Vec<Value>) -> Result<bool>;
+
+impl<'a> Sources<'a> {
+    /// The notes that have rows, by path.
+    pub fn notes(&self) -> Result<Vec<FileRef<'a>>> {
+        let runs = self.snapshot.runs().filter(|it| self.with_archived || !it.archived);
+        let mut notes = runs.map(|it| self.snapshot.catalog.file_ref(it.id)).collect::<Result<Vec<_>>>()?;
+        notes.retain(|it| is_listed(self.snapshot, it.path));
+        notes.sort_unstable();
+        Ok(notes)
+    }
+
+    /// Those of `files` that have rows.
+    fn shown<'f>(&self, mut files: Vec<FileRef<'f>>) -> Vec<FileRef<'f>> {
+        let catalog = &self.snapshot.catalog;
+        let is_wanted = |id| catalog.note(id).ok().flatten().is_some_and(|it| self.with_archived || !it.is_archived);
+        files.retain(|it| is_listed(self.snapshot, it.path) && is_wanted(it.id));
+        files
+    }
+}
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {

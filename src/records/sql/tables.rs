@@ -7,15 +7,15 @@ use serde_json::{Value, json};
 
 use super::{Sources, quoted};
 use crate::error::Result;
-use crate::index::{FileRef, Snapshot};
-use crate::note::{Note, names};
-use crate::records::{Kind, Record, Schema, plain, schema, type_key, types};
+use crate::index::{FileRef, Outgoing, Relation, Snapshot};
+use crate::note::{Note, Version, names};
+use crate::records::{Kind, Record, Schema, items_mut, plain, schema, type_key, types};
 
 /// SQLite takes 2,000.
 const MOST_COLUMNS: usize = 600;
 const OWN_COLUMNS: [&str; 3] = ["path", "title", "archived"];
 
-type Row = Vec<Value>;
+pub type Row = Vec<Value>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum BuiltIn {
@@ -66,13 +66,30 @@ pub struct Typed {
     pub fields: Vec<String>,
 }
 
+/// What a row has for a value that is not of its field's type.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Misfit {
+    /// For SQLite, which would order any text above all numbers.
+    Null,
+    AsWritten,
+}
+
 impl BuiltIn {
     pub fn named(name: &str) -> Option<Self> {
         BUILT_IN.iter().find(|it| it.1.eq_ignore_ascii_case(name)).map(|it| it.0)
     }
 
+    pub fn name(self) -> &'static str {
+        BUILT_IN[self as usize].1
+    }
+
+    /// As they are declared.
     pub fn columns(self) -> &'static str {
         BUILT_IN[self as usize].2
+    }
+
+    pub fn column_names(self) -> impl Iterator<Item = &'static str> {
+        self.columns().split(", ").filter_map(|it| it.split(' ').next())
     }
 
     /// Whether each row depends on one note alone, and on where its links lead.
@@ -91,7 +108,7 @@ impl BuiltIn {
                 let mut rows = Vec::new();
                 for file in files {
                     for outgoing in catalog.outgoing(file.id)? {
-                        let crate::index::Outgoing { link, resolved } = outgoing?;
+                        let Outgoing { link, resolved } = outgoing?;
                         rows.push(row(json!([
                             file.path,
                             resolved.map(|it| it.file.path),
@@ -104,7 +121,7 @@ impl BuiltIn {
                 Ok(rows)
             }
             Self::Relations => {
-                let of = |it: crate::index::Relation<'_>| {
+                let of = |it: Relation<'_>| {
                     let (own, validity) = (it.has_own_note().then_some(it.holder.path), it.provenance.validity);
                     row(json!([
                         it.from.path,
@@ -120,20 +137,22 @@ impl BuiltIn {
             }
             Self::Changes => sources.past.rows(),
             Self::Tables => {
-                let typed =
-                    counted_types(sources)?.into_iter().map(|(key, count)| row(json!([table_name(&key), key, count])));
+                let typed = sources
+                    .schemas
+                    .counted_types(snapshot)?
+                    .into_iter()
+                    .map(|(key, count)| row(json!([table_name(&key), key, count])));
                 Ok(BUILT_IN.iter().map(|it| row(json!([it.1, null, null]))).chain(typed).collect())
             }
         }
     }
 
-    fn of_note(self, path: &str, note: &Note<'_>) -> Vec<Row> {
+    /// For the four tables that need nothing but the note's text.
+    pub fn of_note(self, path: &str, note: &Note<'_>) -> Vec<Row> {
         match self {
             Self::Notes => {
-                let (kind, version) = (
-                    Record::of(path, note).type_names().into_iter().next(),
-                    crate::note::Version::of(note.text.as_bytes()),
-                );
+                let (kind, version) =
+                    (Record::of(path, note).type_names().into_iter().next(), Version::of(note.text.as_bytes()));
                 let (description, archived) = (note.fields.description(), note.fields.archived());
                 vec![row(json!([
                     path,
@@ -209,9 +228,7 @@ impl Typed {
         self.names().map(|it| format!("{} {}", quoted(it), declared(it))).collect::<Vec<_>>().join(", ")
     }
 
-    /// A value that is not of its field's type is null, since SQLite would order any text above all numbers.
-    /// Unless the row `is_verbatim`: then it stands as it is written.
-    pub fn row(&self, snapshot: &Snapshot<'_>, record: &Record, is_verbatim: bool) -> Result<Row> {
+    pub fn row(&self, snapshot: &Snapshot<'_>, record: &Record, misfit: Misfit) -> Result<Row> {
         let mut row = vec![record.path.as_str().into(), record.title.as_str().into()];
         for name in &self.fields {
             let written = record.fields.get(name);
@@ -219,16 +236,14 @@ impl Typed {
                 row.push(written.map(plain).unwrap_or_default());
                 continue;
             };
-            let mut value =
-                field.read(written).unwrap_or_else(|_| written.filter(|_| is_verbatim).cloned().unwrap_or_default());
-            let references = match &mut value {
-                _ if field.item_kind() != Kind::Reference => &mut [][..],
-                Value::Array(items) => items,
-                one => std::slice::from_mut(one),
-            };
-            for item in references {
-                *item = schema::target(snapshot, &record.path, field, item)?
-                    .map_or_else(|| plain(item), |it| it.path.into());
+            let mut value = field
+                .read(written)
+                .unwrap_or_else(|_| written.filter(|_| misfit == Misfit::AsWritten).cloned().unwrap_or_default());
+            if field.item_kind() == Kind::Reference {
+                for item in items_mut(&mut value) {
+                    let target = schema::target(snapshot, &record.path, field, item)?;
+                    *item = target.map_or_else(|| plain(item), |it| it.path.into());
+                }
             }
             row.push(value);
         }
@@ -251,16 +266,10 @@ pub fn table_name(key: &str) -> String {
 pub fn type_of(sources: &Sources<'_>, name: &str) -> Result<Option<String>> {
     let wanted = type_key(name);
     let is_meant = |key: &String| table_name(key) == wanted;
-    sources
-        .schemas
-        .0
-        .keys()
-        .find(|it| is_meant(it))
-        .map_or_else(|| Ok(types(sources.snapshot)?.into_keys().find(is_meant)), |it| Ok(Some(it.clone())))
-}
-
-pub fn counted_types(sources: &Sources<'_>) -> Result<std::collections::BTreeMap<String, usize>> {
-    Ok(sources.schemas.0.keys().map(|it| (it.clone(), 0)).chain(types(sources.snapshot)?).collect())
+    match sources.schemas.0.keys().find(|it| is_meant(it)) {
+        Some(key) => Ok(Some(key.clone())),
+        None => Ok(types(sources.snapshot)?.into_keys().find(is_meant)),
+    }
 }
 
 pub fn built_in_names() -> impl Iterator<Item = &'static str> {
