@@ -1,7 +1,6 @@
 //! Finds the notes that a new one repeats, and merges a repeat into its original.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::{Draft, Knowledge};
 use crate::embed::QueryVector;
@@ -11,6 +10,7 @@ use crate::note::edit::{self, fields};
 use crate::note::likeness::{self, Trigrams};
 use crate::note::provenance::SUPERSEDES;
 use crate::note::{Note, names, sections};
+use crate::records::items;
 use crate::search::{self, Archived, Filter, KeywordScores, Mode, QUOTES, Query, Search, Unit};
 use crate::vault::settings::SearchSettings;
 
@@ -166,17 +166,22 @@ pub fn merge(draft: &mut Draft<'_>, path: &str, repeat: &Note<'_>) -> Result<()>
         }
     }
     for sources in ["sources", "source"].into_iter().filter_map(|key| repeat.fields.get(key)) {
-        let items = sources.as_array().map_or(std::slice::from_ref(sources), Vec::as_slice);
-        items
-            .iter()
-            .filter(|it| **it != Value::Null)
-            .try_for_each(|source| draft.add(path, "sources", source.clone()))?;
+        let mut given = items(sources).iter().filter(|it| !it.is_null());
+        given.try_for_each(|source| draft.add(path, "sources", source.clone()))?;
     }
     let body = sections::settled(likeness::body(repeat));
     // A code block may have blank lines in it.
     let pieces = if body.contains("```") || body.contains("~~~") { vec![&*body] } else { body.split("\n\n").collect() };
-    let unknown: Vec<_> = pieces.into_iter().filter(|it| !known.contains(&squeezed(it))).collect();
+    let unknown: Vec<_> = pieces.into_iter().filter(|it| !says(&known, &squeezed(it))).collect();
     if unknown.is_empty() { Ok(()) } else { draft.append(path, &unknown.join("\n\n")) }
+}
+
+/// Whether `text` has `passage` as whole words: "Ask Anna" does not say "Ask Ann".
+fn says(text: &str, passage: &str) -> bool {
+    let is_whole = |(at, _): (usize, &str)| {
+        !text[..at].ends_with(char::is_alphanumeric) && !text[at + passage.len()..].starts_with(char::is_alphanumeric)
+    };
+    passage.is_empty() || text.match_indices(passage).any(is_whole)
 }
 
 fn squeezed(text: &str) -> String {

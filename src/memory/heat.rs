@@ -55,6 +55,7 @@ impl Usage {
             let share = NEIGHBOURS_SHARE * warmth / neighbours.len() as f64;
             Ok(neighbours.into_iter().map(|it| (it.path.to_owned(), share)).collect())
         })?;
-        self.compact(|path| !matches!(catalog.at(path), Ok(None)))
+        // An index that is still being built lacks notes that are there.
+        self.compact(|path| !matches!(catalog.at(path), Ok(None)) || snapshot.vault.root().join(path).exists())
     }
 }

@@ -5,9 +5,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+use super::store::Store;
 use super::{Knowledge, Proposal, Remedy};
 use crate::error::Result;
 use crate::git::Place;
@@ -15,8 +15,7 @@ use crate::git::arrival::Verdicts;
 use crate::index::text::facet::Facet;
 use crate::note::{Version, names, sections};
 use crate::vault::layout::{Layout, Ring, RingSettings};
-use crate::vault::settings::{self, VAULT_FILE};
-use crate::vault::stored;
+use crate::vault::settings::VAULT_FILE;
 
 /// A note's whole text, and its ring. Part of two stored formats.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,11 +65,7 @@ impl Stored {
     }
 }
 
-pub struct Approvals {
-    file: PathBuf,
-    may_store: bool,
-    changing: Mutex<()>,
-}
+pub struct Approvals(Store<Stored>);
 
 pub struct Instructions {
     /// By ring, then by path.
@@ -81,30 +76,19 @@ pub struct Instructions {
 
 impl Approvals {
     pub(super) fn new(file: PathBuf, may_store: bool) -> Self {
-        Self { file, may_store, changing: Mutex::default() }
+        Self(Store::new(file, may_store))
     }
 
     pub fn approved(&self, path: &str) -> Result<Option<Instruction>> {
-        Ok(stored::load::<Stored>(&self.file)?.approved.remove(path))
+        Ok(self.0.load()?.approved.remove(path))
     }
 
     /// With `None`, the note instructs no longer.
     pub fn approve(&self, path: &str, instruction: Option<Instruction>) -> Result<()> {
-        self.change(|stored| {
+        self.0.change(|stored| {
             stored.approve(path, instruction);
             Ok(())
         })
-    }
-
-    fn change<T>(&self, change: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
-        let _changing = self.changing.lock();
-        let before: Stored = stored::load(&self.file)?;
-        let mut after = before.clone();
-        let outcome = change(&mut after)?;
-        if after != before && self.may_store {
-            settings::save(&self.file, &stored::to_text(&after))?;
-        }
-        Ok(outcome)
     }
 }
 
@@ -115,7 +99,7 @@ impl Knowledge<'_> {
         let is_shown = |path: &String, it: &Instruction| {
             scope.contains(path) || (it.ring == Ring::Rules && scope.workspace.is_some() && !scope.withholds(path))
         };
-        let (mut approved, foreign) = self.memory.approvals.change(|stored| {
+        let (mut approved, foreign) = self.memory.approvals.0.change(|stored| {
             let (before, mut paths) = (stored.clone(), self.instructing_notes()?);
             paths.extend(before.approved.iter().filter(|it| is_shown(it.0, it.1)).map(|it| it.0.clone()));
             paths.extend(before.foreign.keys().filter(|it| scope.contains(it)).cloned());
@@ -141,7 +125,7 @@ impl Knowledge<'_> {
         let waiting = if foreign.is_empty() {
             0
         } else {
-            self.offer(foreign.into_iter().map(|it| self.approval(it.0, it.1)), false)?.len()
+            self.offer(foreign.into_iter().map(|it| Ok(approval(it.0, it.1))), false)?.len()
         };
         Ok(Instructions { approved, waiting })
     }
@@ -181,12 +165,9 @@ impl Knowledge<'_> {
                 shared.with_repo(|repo| repo.is_persons_own(&repo.place.inside(path), text, &verdicts))
             })
         };
-        let is_gone = !self.snapshot.vault.root().join(path).exists();
-        if is_gone {
-            let removed_here = |shared: std::sync::Arc<crate::git::Shared>| {
-                shared.with_repo(|repo| repo.is_removed_here(&repo.place.inside(path)))
-            };
-            return self.repos.holding(path).map_or(Ok(true), removed_here);
+        if !self.snapshot.vault.root().join(path).exists() {
+            let Some(shared) = self.repos.holding(path) else { return Ok(true) };
+            return shared.with_repo(|repo| repo.is_removed_here(&repo.place.inside(path)));
         }
         // The settings say which notes instruct, and arrive by a pull as the notes do.
         let usual = Layout::new(scope.layout.name, &RingSettings::new()).ring(path);
@@ -195,10 +176,10 @@ impl Knowledge<'_> {
         Ok((!is_by_settings || is_own(VAULT_FILE, &settings())?)
             && now.map_or(Ok(true), |it| is_own(path, &it.text))?)
     }
+}
 
-    fn approval(&self, note: String, to: Option<Instruction>) -> Result<Proposal> {
-        let evidence = "This change to what every agent is told was not made here by you. Until it is accepted, they get the \
-            text from before it.";
-        Ok(Proposal::new(Remedy::Rule { note: note.clone(), to }, evidence.into(), vec![note], Vec::new()))
-    }
+fn approval(note: String, to: Option<Instruction>) -> Proposal {
+    let evidence = "This change to what every agent is told was not made here by you. Until it is accepted, they get the \
+        text from before it.";
+    Proposal::new(Remedy::Rule { note: note.clone(), to }, evidence.into(), vec![note], Vec::new())
 }

@@ -14,6 +14,7 @@ pub mod relating;
 mod remedies;
 pub mod rules;
 pub mod sessions;
+mod store;
 pub mod suggestions;
 mod tiers;
 mod ties;

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::store::Store;
 use super::{Knowledge, Remedy};
 use crate::error::Result;
 use crate::index::FileRef;
-use crate::vault::{settings, stored};
 
 /// Of one kind. More come once these are answered.
 const MOST_WAITING: usize = 50;
@@ -37,20 +36,16 @@ struct Stored {
     settled: BTreeSet<String>,
 }
 
-pub struct Queue {
-    file: PathBuf,
-    may_store: bool,
-    changing: Mutex<()>,
-}
+pub struct Queue(Store<Stored>);
 
 impl Queue {
     pub(super) fn new(file: PathBuf, may_store: bool) -> Self {
-        Self { file, may_store, changing: Mutex::default() }
+        Self(Store::new(file, may_store))
     }
 
     /// Takes a proposal out of the queue. If it is `for_good`, its question is never asked again.
     pub fn close(&self, proposal: &Proposal, for_good: bool) -> Result<()> {
-        self.change(false, |stored| {
+        self.0.change(|stored| {
             stored.waiting.retain(|it| it.subject != proposal.subject);
             stored.settled.extend(for_good.then(|| proposal.subject.clone()));
             Ok(())
@@ -58,7 +53,7 @@ impl Queue {
     }
 
     pub fn endorse(&self, proposal: &Proposal, model: &str) -> Result<()> {
-        self.change(false, |stored| {
+        self.0.change(|stored| {
             for queued in stored.waiting.iter_mut().filter(|it| it.id == proposal.id) {
                 (queued.evidence, queued.is_endorsed) =
                     (format!("{} {model} finds that they are.", queued.evidence), true);
@@ -70,6 +65,7 @@ impl Queue {
     /// The write from chat that is to become this change, whoever may see it.
     pub fn held(&self, change: &str) -> Result<Option<Proposal>> {
         Ok(self
+            .0
             .load()?
             .waiting
             .into_iter()
@@ -78,24 +74,9 @@ impl Queue {
 
     /// The id that the proposal's question has in the queue, or would have. `None` if it has been answered.
     pub fn open_id(&self, proposal: &Proposal) -> Result<Option<String>> {
-        let stored = self.load()?;
+        let stored = self.0.load()?;
         let id = &stored.waiting.iter().find(|it| it.subject == proposal.subject).unwrap_or(proposal).id;
         Ok((!stored.settled.contains(&proposal.subject)).then(|| id.clone()))
-    }
-
-    fn change<T>(&self, is_dry_run: bool, change: impl FnOnce(&mut Stored) -> Result<T>) -> Result<T> {
-        let _changing = self.changing.lock();
-        let before = self.load()?;
-        let mut stored = before.clone();
-        let outcome = change(&mut stored)?;
-        if stored != before && self.may_store && !is_dry_run {
-            settings::save(&self.file, &stored::to_text(&stored))?;
-        }
-        Ok(outcome)
-    }
-
-    fn load(&self) -> Result<Stored> {
-        stored::load(&self.file)
     }
 }
 
@@ -134,7 +115,7 @@ impl Knowledge<'_> {
 
     /// What awaits an answer, oldest first.
     pub fn waiting(&self) -> Result<Vec<Proposal>> {
-        self.memory.queue.change(false, |stored| {
+        self.memory.queue.0.change(|stored| {
             self.drop_lapsed(stored).map(|()| stored.waiting.iter().filter(|it| self.may_see(it)).cloned().collect())
         })
     }
@@ -142,7 +123,7 @@ impl Knowledge<'_> {
     /// Queues those that have not been answered and can be carried out, and gives them as they are in the queue.
     /// `found` is of one kind, and is only looked at for as long as there is room.
     pub fn offer(&self, found: impl IntoIterator<Item = Result<Proposal>>, is_dry_run: bool) -> Result<Vec<Proposal>> {
-        self.memory.queue.change(is_dry_run, |stored| {
+        let offer = |stored: &mut Stored| {
             self.drop_lapsed(stored)?;
             let mut offered = Vec::new();
             for proposal in found {
@@ -160,7 +141,9 @@ impl Knowledge<'_> {
                 }
             }
             Ok(offered)
-        })
+        };
+        let store = &self.memory.queue.0;
+        if is_dry_run { offer(&mut store.load()?) } else { store.change(offer) }
     }
 
     fn may_see(&self, proposal: &Proposal) -> bool {
@@ -170,32 +153,32 @@ impl Knowledge<'_> {
 
     /// Leaves those alone that this caller cannot judge.
     fn drop_lapsed(&self, stored: &mut Stored) -> Result<()> {
-        let catalog = &self.snapshot.catalog;
         let mut standing = Vec::new();
         for proposal in stored.waiting.drain(..) {
-            let is_as_it_was = |(path, version): &(String, String)| -> Result<bool> {
-                Ok(catalog
-                    .at(path)?
-                    .map(|it| catalog.file(it.id))
-                    .transpose()?
-                    .is_some_and(|it| it.version.to_string() == *version))
-            };
-            let are_as_they_were =
-                proposal.notes.iter().filter(|it| !it.1.is_empty()).map(is_as_it_was).collect::<Result<Vec<_>>>()?;
-            standing.extend(
-                (!self.may_see(&proposal)
-                    || (!are_as_they_were.contains(&false) && !proposal.remedy.is_disproved(self)))
-                .then_some(proposal),
-            );
+            if !self.may_see(&proposal) || !self.has_lapsed(&proposal)? {
+                standing.push(proposal);
+            }
         }
         stored.waiting = standing;
         Ok(())
+    }
+
+    fn has_lapsed(&self, proposal: &Proposal) -> Result<bool> {
+        let catalog = &self.snapshot.catalog;
+        for (path, version) in proposal.notes.iter().filter(|it| !it.1.is_empty()) {
+            let file = catalog.at(path)?.map(|it| catalog.file(it.id)).transpose()?;
+            if file.is_none_or(|it| it.version.to_string() != *version) {
+                return Ok(true);
+            }
+        }
+        Ok(proposal.remedy.is_disproved(self))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::vault::stored;
 
     /// Format 1, as it is in users' state folders.
     const STORED: &str = r#"{"format":1,"waiting":[{"id":"1a2b3c4d","subject":"00ff00ff00ff00ff","remedy":{"kind":"duplicate","note":"b.md","of":"a.md"},"evidence":"The same.","notes":[["b.md","0123456789"]]},{"id":"2b","subject":"11","remedy":{"kind":"write","files":[{"path":"r.md","from":null,"before":null,"after":"x"}],"reverts":[]},"evidence":"","notes":[["r.md",""]]},{"id":"3c","subject":"22","remedy":{"kind":"rule","note":"r.md","to":{"ring":"rules","text":"y"}},"evidence":"","notes":[["r.md",""]]},{"id":"4d","subject":"33","remedy":{"kind":"chat","author":"local","conversation":"5f0c2a9e41b7","model":"m","change":"0a1b2c3d4e5f","tool":"append","arguments":{"note":"a"},"diff":"+x"},"evidence":"","notes":[["a.md",""]]},{"id":"5e","subject":"44","remedy":{"kind":"link","note":"a.md","to":"b.md"},"evidence":"","notes":[],"is_endorsed":true}],"settled":["0102030405060708"]}"#;

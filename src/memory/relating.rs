@@ -4,6 +4,7 @@ use jiff::civil::Date;
 
 use super::{Draft, Knowledge, rules};
 use crate::error::Result;
+use crate::git::message::one_line;
 use crate::index::{FileRef, Relation, Value};
 use crate::note::provenance::{Provenance, RELATION, Validity, relation_key};
 
@@ -82,13 +83,12 @@ pub fn retract(draft: &mut Draft<'_>, relation: &Relation<'_>) -> Result<()> {
 
 fn create_note(knowledge: &Knowledge<'_>, draft: &mut Draft<'_>, relation: &Relation<'_>) -> Result<()> {
     let catalog = &knowledge.snapshot.catalog;
-    let title_of = |file: FileRef<'_>| {
-        Ok::<_, crate::error::Error>(catalog.note(file.id)?.map_or_else(|| file.path.into(), |it| it.title))
-    };
+    let title_of =
+        |file: FileRef<'_>| catalog.note(file.id).map(|note| note.map_or_else(|| file.path.into(), |it| it.title));
     let object = relation.to.file().map_or_else(|| Ok(relation.to.name().into()), title_of)?;
     let title = format!("{} {} {object}", title_of(relation.from)?, relation.name.replace('_', " "));
     let folder = knowledge.folder_beside(relation.from.path, FOLDER)?;
-    let path = draft.create(&folder, &crate::git::message::one_line(&title), "")?;
+    let path = draft.create(&folder, &one_line(&title), "")?;
     draft.set(&path, "type", RELATION)?;
     draft.add_link(&path, "from", &Value::File(relation.from))?;
     draft.set(&path, RELATION, relation.name.as_str())?;

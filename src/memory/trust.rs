@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Knowledge;
 use super::ties::{self, Fate};
+use super::usage::Use;
 use crate::code::{Named, Program};
 use crate::error::Result;
 use crate::git::message::Tie;
@@ -51,7 +52,8 @@ pub struct Sightings {
 #[derive(Default)]
 struct LookedAt {
     checkouts: Vec<Named>,
-    generation: Option<u32>,
+    /// The index's generation, and the key of the scope that saw it.
+    state: Option<(u32, u64)>,
     versions: HashMap<String, Version>,
 }
 
@@ -137,9 +139,11 @@ impl<'a> Trust<'a> {
     /// What a write of `note` to `path` records: its new ties or, if it `renews` them, all. Also a word on any entry of
     /// its `symbols` field that fits no one symbol.
     pub fn to_record(&self, path: &str, note: &Note<'_>, renews: bool) -> Result<(Vec<Tie>, Option<String>)> {
+        if self.checkouts.is_empty() {
+            return Ok((Vec::new(), None));
+        }
         let (known, mut recorded, mut warning) = (self.ties(path)?, Vec::new(), None);
-        let mentions = if self.checkouts.is_empty() { Vec::new() } else { ties::mentions(note) };
-        for (name, is_in_field) in mentions {
+        for (name, is_in_field) in ties::mentions(note) {
             let tie = match known.iter().find(|it| it.symbol == name) {
                 Some(_) if !renews => continue,
                 Some(tie) => self.program_of(tie).map(|it| ties::renewed(&it, tie)),
@@ -201,8 +205,7 @@ impl<'a> Trust<'a> {
     /// By the note's use since its code came to be as `drift` says.
     fn gain(&self, path: &str, drift: u64) -> Result<f64> {
         let memory = self.knowledge.memory;
-        let by_use =
-            |it: &super::usage::Use| GAIN_BY_READ * f64::from(it.reads) + GAIN_BY_RECALL * f64::from(it.recalls);
+        let by_use = |it: &Use| GAIN_BY_READ * f64::from(it.reads) + GAIN_BY_RECALL * f64::from(it.recalls);
         let used = memory.usage.totals().notes.get(path).map_or(0.0, by_use);
         match memory.sightings.with(|it| it.drifts.get(path).copied())? {
             Some((known, before)) if known == drift => Ok((used - before).clamp(0.0, GREATEST_GAIN)),
@@ -256,11 +259,12 @@ impl<'a> Trust<'a> {
     fn look_at_fields(&self) -> Result<()> {
         let (snapshot, sightings) = (self.knowledge.snapshot, &self.knowledge.memory.sightings);
         let Some(mut looked_at) = sightings.looked_at.try_lock() else { return Ok(()) };
-        let LookedAt { checkouts, generation, versions } = &mut *looked_at;
+        let LookedAt { checkouts, state, versions } = &mut *looked_at;
         if *checkouts != self.checkouts {
-            (*checkouts, *generation, *versions) = (self.checkouts.clone(), None, HashMap::default());
+            (*checkouts, *state, *versions) = (self.checkouts.clone(), None, HashMap::default());
         }
-        if generation.replace(snapshot.text().generation) == Some(snapshot.text().generation) {
+        let now = (snapshot.text().generation, snapshot.scope.key());
+        if state.replace(now) == Some(now) {
             return Ok(());
         }
         let mut seen = Vec::new();

@@ -96,19 +96,20 @@ impl Operation for Survey {
             }
         };
         let judged = files.iter().zip(knowledge.biographies(&files)?);
-        let mut notes =
-            judged.map(|(&file, biography)| standing(&knowledge, file, biography)).collect::<Result<Vec<_>>>()?;
+        let mut all = judged.map(|(&file, it)| Judged::of(&knowledge, file, it)).collect::<Result<Vec<_>>>()?;
+        all.sort_by(|a, b| b.heat.total_cmp(&a.heat));
+        let (total, by_agents) = (all.len(), all.iter().filter(|it| it.biography.is_agents).count());
+        let tiers = Tier::ALL.map(|tier| (tier, all.iter().filter(|it| it.tier == tier).count())).into();
+        let recent = last_recalled(&knowledge, &all)?;
+        let page = all.iter().skip(offset).take(limit).map(|it| it.standing(&knowledge));
+        let mut notes = page.collect::<Result<Vec<_>>>()?;
         if let (Some(_), [file], [note]) = (&self.note, &files[..], &mut notes[..]) {
             note.next = next_step(note.tier, knowledge.shape(file.id)?);
             let offer = self.promote.then(|| suggestions::distill(&knowledge, *file, "It was promoted.".into()));
             let offered = knowledge.offer(offer.and_then(Result::transpose), false)?;
             note.proposal = offered.into_iter().next().map(|it| it.id);
         }
-        notes.sort_by(|a, b| b.heat.total_cmp(&a.heat));
-        let (total, by_agents) = (notes.len(), notes.iter().filter(|it| it.by_agents).count());
-        let tiers = Tier::ALL.map(|tier| (tier, notes.iter().filter(|it| it.tier == tier).count())).into();
-        let recent = last_recalled(&knowledge, &notes);
-        let notes = context.budget().fill(notes.into_iter().skip(offset).take(limit));
+        let notes = context.budget().fill(notes);
         let (end, searches) = (offset + notes.len(), knowledge.memory.usage.totals().searches);
         Ok(Surveyed {
             notes,
@@ -124,31 +125,47 @@ impl Operation for Survey {
     }
 }
 
-fn standing(knowledge: &Knowledge<'_>, file: FileRef<'_>, biography: Biography) -> Result<Standing> {
-    let (snapshot, totals) = (knowledge.snapshot, knowledge.memory.usage.totals());
-    let (recalls, reads) = totals.notes.get(file.path).map_or((0, 0), |it| (it.recalls, it.reads));
-    Ok(Standing {
-        path: file.path.into(),
-        title: snapshot.catalog.title(file.id)?.into(),
-        tier: knowledge.tier(file.id, &biography)?,
-        heat: (totals.heat(file.path, snapshot.text().notes) * 1e6).round() / 1e6,
-        recalls,
-        reads,
-        revisions: biography.revisions,
-        created_by: biography.birth.map(|it| names::shorten(&it.actor, 200)),
-        by_agents: biography.is_agents,
-        next: None,
-        proposal: None,
-    })
+/// What the totals and the order need of every note. The rest is looked up only for those that are shown.
+struct Judged<'a> {
+    file: FileRef<'a>,
+    biography: Biography,
+    tier: Tier,
+    heat: f64,
 }
 
-fn last_recalled(knowledge: &Knowledge<'_>, notes: &[Standing]) -> Vec<Retrieval> {
+impl<'a> Judged<'a> {
+    fn of(knowledge: &Knowledge<'_>, file: FileRef<'a>, biography: Biography) -> Result<Self> {
+        let heat = knowledge.memory.usage.totals().heat(file.path, knowledge.snapshot.text().notes);
+        Ok(Self { file, tier: knowledge.tier(file.id, &biography)?, biography, heat: (heat * 1e6).round() / 1e6 })
+    }
+
+    fn standing(&self, knowledge: &Knowledge<'_>) -> Result<Standing> {
+        let totals = knowledge.memory.usage.totals();
+        let (recalls, reads) = totals.notes.get(self.file.path).map_or((0, 0), |it| (it.recalls, it.reads));
+        Ok(Standing {
+            path: self.file.path.into(),
+            title: knowledge.snapshot.catalog.title(self.file.id)?.into(),
+            tier: self.tier,
+            heat: self.heat,
+            recalls,
+            reads,
+            revisions: self.biography.revisions,
+            created_by: self.biography.birth.as_ref().map(|it| names::shorten(&it.actor, 200)),
+            by_agents: self.biography.is_agents,
+            next: None,
+            proposal: None,
+        })
+    }
+}
+
+fn last_recalled(knowledge: &Knowledge<'_>, notes: &[Judged<'_>]) -> Result<Vec<Retrieval>> {
     let totals = knowledge.memory.usage.totals();
-    let time_of = |note: &Standing| Timestamp::from_second(totals.notes.get(&note.path)?.last_recalled?).ok();
-    let mut recalled: Vec<_> = notes.iter().filter_map(|it| Some((it, time_of(it)?))).collect();
+    let time_of = |path: &str| Timestamp::from_second(totals.notes.get(path)?.last_recalled?).ok();
+    let mut recalled: Vec<_> = notes.iter().filter_map(|it| Some((it.file, time_of(it.file.path)?))).collect();
     recalled.sort_by_key(|it| std::cmp::Reverse(it.1));
-    let retrieval =
-        |(note, time): (&Standing, _)| Retrieval { path: note.path.clone(), title: note.title.clone(), time };
+    let retrieval = |(file, time): (FileRef<'_>, _)| {
+        Ok(Retrieval { path: file.path.into(), title: knowledge.snapshot.catalog.title(file.id)?.into(), time })
+    };
     recalled.into_iter().take(MOST_RECENT).map(retrieval).collect()
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Capability, Context, Operation, lookup, page};
 use crate::error::{Error, Result};
 use crate::index::{FileRef, Outgoing, Snapshot, Step};
+use crate::note::resolve::path_key;
 use crate::search::ShownRelation;
 
 const MOST_CANDIDATES: usize = 10;
@@ -140,10 +141,10 @@ impl Operation for Links {
 }
 
 pub(super) fn depth(given: Option<usize>) -> Result<usize> {
-    given
-        .or(Some(1))
-        .filter(|&depth| depth > 0)
-        .ok_or_else(|| Error::refused("the depth is 0", "Give a depth of 1 or more"))
+    match given {
+        Some(0) => Err(Error::refused("the depth is 0", "Give a depth of 1 or more")),
+        _ => Ok(given.unwrap_or(1)),
+    }
 }
 
 fn stretch<T>(items: Vec<T>, offset: usize, count: usize) -> Vec<T> {
@@ -155,7 +156,7 @@ fn direct_links(snapshot: &Snapshot<'_>, file: FileRef<'_>) -> Result<NoteLinks>
     let (mut reached, mut missed) = (HashSet::from_iter([file.id]), HashSet::default());
     for outgoing in snapshot.catalog.outgoing(file.id)? {
         let Outgoing { link, resolved } = outgoing?;
-        let is_new_name = missed.insert(crate::note::resolve::path_key(&link.target));
+        let is_new_name = missed.insert(path_key(&link.target));
         let Some(resolved) = resolved else {
             links.unresolved.extend(is_new_name.then_some(Unresolved { target: link.target, line: link.line }));
             continue;

@@ -11,7 +11,7 @@ use super::{Capability, Context, Operation};
 use crate::error::Result;
 use crate::index::{FileId, Outgoing, Snapshot};
 use crate::note::resolve::{self, Files, KeyKind};
-use crate::note::{App, LinkStyle, WarningKind, names};
+use crate::note::{App, LinkStyle, WarningKind, dates, names};
 use crate::vault::FileKind;
 
 const MOST_CANDIDATES: usize = 4;
@@ -103,9 +103,7 @@ fn in_note(
         let target = names::shorten(&link.target, names::LONGEST_NAME);
         // In Logseq a tag needs no page, and a day has its journal whether or not that is written.
         let needs_no_file = match catalog.app {
-            App::Logseq(order) => {
-                link.field.as_deref() == Some("tags") || crate::note::dates::parse_day(&target, order).is_some()
-            }
+            App::Logseq(order) => link.field.as_deref() == Some("tags") || dates::parse_day(&target, order).is_some(),
             App::Dendron => target.ends_with(".*"),
             // Pages that are published link to the rest of their site like this.
             App::Plain if link.style == LinkStyle::Markdown && !names::is_note(&target) => {

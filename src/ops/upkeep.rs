@@ -1,14 +1,16 @@
 //! The background thread of an engine that stays: it takes in saves as they happen, and tidies up after a burst.
 
-use std::sync::{Arc, Weak};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, RwLock};
 
 use super::chores::Chores;
 use super::copying::{Copying, EngineCall};
 use super::{AfterUse, Caller, Door, Engine, Request};
 use crate::embed::ModelFiles;
+use crate::error::Error;
 use crate::system;
 
 /// An editor's save is several events, and the file may be half written between them.
@@ -23,8 +25,8 @@ pub struct Upkeep {
     /// Held while the thread uses the engine.
     working: Mutex<()>,
     /// Held while a background sync does.
-    calling: parking_lot::RwLock<()>,
-    pub after_use: std::sync::OnceLock<AfterUse>,
+    calling: RwLock<()>,
+    pub after_use: OnceLock<AfterUse>,
 }
 
 #[derive(Default)]
@@ -70,11 +72,7 @@ impl Upkeep {
         Arc::new(move |request| {
             let _calling = upkeep.calling.read();
             let is_stopping = upkeep.wishes.lock().is_stopping;
-            engine
-                .upgrade()
-                .filter(|it| !is_stopping && it.is_intact())
-                .ok_or_else(crate::error::Error::interrupted)?
-                .call(request)
+            engine.upgrade().filter(|it| !is_stopping && it.is_intact()).ok_or_else(Error::interrupted)?.call(request)
         })
     }
 
@@ -132,8 +130,7 @@ impl Upkeep {
                     engine.tidy_usage()?;
                     system::return_free_memory();
                 }
-                let copied =
-                    copying.run(&engine.vault, engine.writer.commits.load(std::sync::atomic::Ordering::Relaxed), &call);
+                let copied = copying.run(&engine.vault, engine.writer.commits.load(Ordering::Relaxed), &call);
                 chores.run(&engine).and(copied)
             });
             if let Err(error) = outcome {

@@ -202,6 +202,46 @@ fn a_repeat_is_merged_with_all_its_text_and_can_be_undone() {
 }
 
 #[test]
+fn a_merge_keeps_a_paragraph_that_the_original_has_only_inside_longer_words() {
+    let (folder, text) = (Folder::committed(&[]), format!("{FACT} If it fails, ask Annabel."));
+    folder.create("Backup", &text, json!({}));
+    assert_eq!(folder.create("Backup", &format!("{text}\n\nask Anna"), json!({}))["merged"], true);
+    assert!(folder.read("backup.md").ends_with("Annabel.\n\nask Anna\n"));
+}
+
+#[test]
+fn a_source_joins_the_given_ones_in_any_letter_case_and_leaves_no_blank() {
+    let folder = Folder::committed(&[]);
+    for (title, text, fields, wanted) in [
+        ("a", "x", json!({"Sources": ["book"]}), json!({"Sources": ["book", "chat"]})),
+        ("b", "---\nsources:\n---\ny", json!({}), json!({"sources": ["chat"]})),
+    ] {
+        folder.call("create_note", json!({"title": title, "text": text, "fields": fields, "source": "chat"}));
+        assert_eq!(folder.call("read_note", json!({"note": title}))["fields"], wanted);
+    }
+}
+
+#[test]
+fn a_field_is_not_set_and_removed_under_two_spellings() {
+    let folder = Folder::committed(&[("a.md", "---\nstatus: open\n---\n")]);
+    let both = json!({"note": "a", "fields": {"Status": "done"}, "remove": ["status"]});
+    assert!(folder.refusal("set_fields", both).contains("both set and removed"));
+}
+
+#[test]
+fn compacting_the_usage_log_keeps_a_note_that_the_index_lacks_for_now() {
+    let folder = Folder::committed(&[("a.md", "anvil")]);
+    folder.find("anvil");
+    let (log, read) = (folder.own_folder("state").join("usage.jsonl"), "\n{\"read\":{\"at\":1,\"note\":\"b.md\"}}");
+    std::fs::write(&log, std::fs::read_to_string(&log).unwrap() + &read.repeat(9_000)).unwrap();
+    folder.write("b.md", "bellows");
+    folder.write(".gitignore", "b.md");
+    assert!(folder.json(&["knowledge", "stats"])["total"] == 1 && log.metadata().unwrap().len() < 1_000);
+    folder.write(".gitignore", "");
+    assert_eq!(standing(&folder, "b")["reads"], 9_000);
+}
+
+#[test]
 fn another_fact_or_anothers_note_is_named_and_never_merged() {
     let kept_apart = |prepare: &dyn Fn(&Folder), arguments: Value| {
         let folder = Folder::committed(&[("private/a.md", "a")]);

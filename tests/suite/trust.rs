@@ -90,6 +90,16 @@ fn a_removed_symbol_counts_and_a_lost_checkout_or_a_broken_file_does_not() {
 }
 
 #[test]
+fn a_workspaces_search_keeps_no_note_outside_it_from_being_tied() {
+    let folder = Folder::with_code(&[("a.py", RATE)]).daemon();
+    folder.json(&["workspace", "create", "job", "--project", "app", "--write", "work"]);
+    folder.write("own.md", "---\nsymbols: rate\n---\nmoss");
+    let at_work = folder.command(&["search", "moss", "--mode", "keyword"]).env("ROOTNOTE_WORKSPACE", "job").output();
+    assert!(at_work.unwrap().status.success());
+    assert_eq!(hit(&folder)["trust"], 1.0);
+}
+
+#[test]
 fn the_field_ties_a_note_whoever_wrote_it() {
     let folder = Folder::with_code(&[("a.py", "def twice(): pass\n"), ("b.py", "def twice(): pass\n")]);
     assert!(folder.create("Vague", "x", json!({"symbols": "twice"}))["warning"].as_str().unwrap().contains("several"));

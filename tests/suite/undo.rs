@@ -73,6 +73,16 @@ fn a_session_is_reverted_around_other_peoples_work() {
 }
 
 #[test]
+fn a_note_that_links_to_several_names_that_a_revert_takes_away_is_listed_once() {
+    let folder = Folder::committed(&[("a.md", "anvil"), ("b.md", "bellows")]);
+    let mut agent = folder.mcp();
+    agent.call("rename_note", json!({"note": "a", "to": "c"}));
+    let session = agent.call("rename_note", json!({"note": "b", "to": "d"}))["session"].clone();
+    folder.write("l.md", "[[c]] [[d]]");
+    assert_eq!(agent.call("revert", json!({"session": session}))["left"], json!(["l.md"]));
+}
+
+#[test]
 fn taking_a_note_back_keeps_the_uncommitted_text_that_it_replaces() {
     let folder = Folder::committed(&[("n.md", "first")]);
     let first = folder.git(&["rev-parse", "HEAD"]);

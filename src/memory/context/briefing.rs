@@ -2,8 +2,8 @@
 
 use super::{Page, REFERENCE, REFERENCE_END, author, defused, inline, quoted};
 use crate::error::Result;
-use crate::index::FileRef;
 use crate::index::text::facet::Facet;
+use crate::index::{FileRef, NoteRecord};
 use crate::memory::rules::superseded_by;
 use crate::memory::sessions::{Ending, Session};
 use crate::memory::{Instructions, Knowledge};
@@ -134,11 +134,10 @@ fn tasks<'a>(knowledge: &Knowledge<'a>) -> Result<Vec<FileRef<'a>>> {
         tasks.extend(snapshot.files_with(Facet::Folder(folder))?);
     }
     if let Some((name, _)) = &scope.workspace {
-        let (any, own) = (
-            snapshot.text().notes_where("workspace", |_| true)?,
-            snapshot.text().notes_with(Facet::Field("workspace", name))?,
-        );
-        let others: foldhash::HashSet<_> = any.into_iter().filter(|id| !own.contains(id)).collect();
+        let mut others = foldhash::HashSet::from_iter(snapshot.text().notes_where("workspace", |_| true)?);
+        for own in snapshot.text().notes_with(Facet::Field("workspace", name))? {
+            others.remove(&own);
+        }
         tasks.retain(|it| !others.contains(&it.id));
     }
     best(knowledge, tasks.into_iter().map(|it| (true, it)).collect())
@@ -165,10 +164,10 @@ fn useful<'a>(knowledge: &Knowledge<'a>, project: Option<&str>) -> Result<Vec<Fi
         notes.extend(snapshot.catalog.at(path)?.map(|it| (false, it)));
     }
     drop(totals);
-    for folder in
-        scope.workspace.iter().flat_map(|it| &it.1.read).filter(|_| notes.len() < MOST_LISTED).collect::<Vec<_>>()
-    {
-        notes.extend(snapshot.files_with(Facet::Folder(folder))?.into_iter().map(|it| (false, it)));
+    if notes.len() < MOST_LISTED {
+        for folder in scope.workspace.iter().flat_map(|it| &it.1.read) {
+            notes.extend(snapshot.files_with(Facet::Folder(folder))?.into_iter().map(|it| (false, it)));
+        }
     }
     notes.retain(|it| matches!(scope.layout.ring(it.1.path), Ring::Behaviours | Ring::Knowledge | Ring::Memories));
     best(knowledge, notes)
@@ -186,7 +185,7 @@ fn best<'a>(knowledge: &Knowledge<'a>, notes: Vec<(bool, FileRef<'a>)>) -> Resul
     ranked.sort_unstable();
     let mut best = Vec::new();
     for (_, file) in ranked {
-        let holds = |note: crate::index::NoteRecord| {
+        let holds = |note: NoteRecord| {
             !note.is_archived && note.relation.is_none() && note.provenance.validity.holds_on(knowledge.today)
         };
         if best.len() == MOST_LISTED {

@@ -71,7 +71,9 @@ impl Page {
 fn defused(text: &str) -> String {
     static TAG: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?i-u)<(\s*/?\s*rootnote)").expect("the pattern is valid"));
-    TAG.replace_all(text, "&lt;$1").replace(|it: char| it.is_control() && !"\n\t".contains(it), "")
+    // Control characters go first, since taking one out can join the halves of a tag.
+    let printable = text.replace(|it: char| it.is_control() && !"\n\t".contains(it), "");
+    TAG.replace_all(&printable, "&lt;$1").into_owned()
 }
 
 fn inline(text: &str) -> String {

@@ -97,7 +97,7 @@ fn superseded<'a>(knowledge: &Knowledge<'a>) -> Result<Vec<Superseded<'a>>> {
 }
 
 /// A proposal for each value among `relations` that contradicts an earlier one.
-pub fn conflicts<'a>(
+fn conflicts<'a>(
     knowledge: &'a Knowledge<'_>,
     mut relations: Vec<Relation<'a>>,
 ) -> Result<impl Iterator<Item = Result<Proposal>> + 'a> {

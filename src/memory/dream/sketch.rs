@@ -55,15 +55,17 @@ impl Sketch {
 
 /// MinHash, with one hash whose values are dealt into bins.
 fn bands(body: &str) -> Vec<u64> {
-    let mut least = [u64::MAX; BANDS * ROWS];
+    let (mut least, mut marks) = ([u64::MAX; BANDS * ROWS], Vec::new());
     for word in likeness::words(&body[..body.floor_char_boundary(SKETCHED_BYTES)]) {
         let hash = xxh3_64(word.text.as_bytes());
         let bin = &mut least[(hash % (BANDS * ROWS) as u64) as usize];
         *bin = hash.min(*bin);
+        if word.kind.is_strict() && !marks.contains(&hash) {
+            marks.push(hash);
+        }
     }
-    // Notes from one template differ in little else, and are no duplicates.
-    let marks = if body.len() <= SKETCHED_BYTES { likeness::marks(body) } else { Vec::new() };
-    let marks = xxh3_64(marks.into_iter().map(|it| it.1).collect::<String>().as_bytes());
+    // Notes from one template differ in little but their numbers, dates and identifiers, and are no duplicates.
+    let marks = if body.len() <= SKETCHED_BYTES { xxh3_64(bytemuck::cast_slice(&marks)) } else { 0 };
     let bands = least.as_chunks::<ROWS>().0.iter().filter(|band| **band != [u64::MAX; ROWS]);
     bands.map(|band| xxh3_64(bytemuck::cast_slice(band)) ^ marks).collect()
 }

@@ -13,6 +13,7 @@ use crate::memory::{Draft, duplicates, rules};
 use crate::note::edit::{self, fields};
 use crate::note::{Note, likeness, names};
 use crate::ops::{Capability, Context, Operation};
+use crate::records::items;
 use crate::vault::Scope;
 use crate::write::{Change, FileEdit, paths};
 
@@ -136,9 +137,11 @@ impl CreateNote {
         values.extend(self.note_type().map(|it| ("type".to_owned(), it.into())));
         values.extend(fields.clone());
         if let Some(source) = self.source.as_deref().map(one_line).filter(|it| !it.is_empty()) {
-            let known = values.get("sources").or(parsed.fields.get("sources")).cloned();
-            let known = known.map_or(Vec::new(), |it| it.as_array().cloned().unwrap_or_else(|| vec![it]));
-            values.insert("sources".into(), known.into_iter().chain([source.into()]).collect());
+            let given = values.iter().find(|it| it.0.eq_ignore_ascii_case("sources"));
+            let key = given.map_or("sources", |it| it.0).to_owned();
+            let known = given.map(|it| it.1).or(parsed.fields.get("sources")).map_or(&[][..], items);
+            let sources = known.iter().cloned().chain([source.into()]).collect();
+            values.insert(key, sources);
         }
         fields::retag(&with_fields(&text, path, &values)?, path, &self.tags, &[])
     }

@@ -1,5 +1,7 @@
 //! `dream`: archives the agents' superseded notes, and proposes all other upkeep.
 
+use std::cell::RefCell;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,8 +51,7 @@ impl Operation for Dream {
     fn run(self, context: &Context<'_>) -> Result<Dreamt> {
         let paths_of =
             |change: &Change| change.files.iter().filter(|it| it.is_change()).map(|it| it.path.clone()).collect();
-        let archived =
-            std::cell::RefCell::<Vec<String>>::new(paths_of(&archiving(context, &context.snapshot_for_writing()?)?));
+        let archived = RefCell::<Vec<String>>::new(paths_of(&archiving(context, &context.snapshot_for_writing()?)?));
         let arguments =
             WriteArguments { reason: Some("Superseded".into()), version: None, dry_run: Some(self.dry_run) };
         let plan = |snapshot: &Snapshot<'_>| {

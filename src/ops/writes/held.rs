@@ -12,6 +12,7 @@ use crate::memory::{HeldWrite, Proposal, Remedy};
 use crate::note::{Version, names};
 use crate::ops::history::History;
 use crate::ops::{Caller, Capability, Context, Entry, Operation, Request, typed};
+use crate::vault::layout::is_within;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct HoldWrite {
@@ -72,10 +73,7 @@ impl HoldWrite {
         let is_in_history =
             || context.door().run(&History { change: Some(self.change.clone()), ..History::default() }).is_ok();
         let is_shown = |it: &&Value| {
-            !self
-                .withheld
-                .iter()
-                .any(|folder| crate::vault::layout::is_within(it["path"].as_str().unwrap_or_default(), folder))
+            !self.withheld.iter().any(|folder| is_within(it["path"].as_str().unwrap_or_default(), folder))
         };
         let mut told = json!({"approved": true, "change": self.change});
         if let Some(receipt) = receipt.as_ref().filter(is_shown) {

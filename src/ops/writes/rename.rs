@@ -86,7 +86,7 @@ impl RenameNote {
         if snapshot.scope.workspace.is_some() {
             plan.result.warning = Some("Links in notes outside this workspace were not looked for.".into());
         }
-        for Relinked { file, links, is_writable } in relinked_by(snapshot, from, &to)? {
+        for Relinked { file, links, is_writable } in relinked_by(snapshot, &unlisted(snapshot)?, from, &to)? {
             // The new name is text of this repository, and does not enter another unasked.
             if is_writable && (may_cross || repos.holding(&file.path).is_some_and(|it| it.place == home.place)) {
                 plan.change.files.push(file);
@@ -105,8 +105,15 @@ pub(super) struct Relinked {
     is_writable: bool,
 }
 
+/// The notes that are left out of search. They have no links in the index, and are not written to either.
+pub(super) fn unlisted(snapshot: &Snapshot<'_>) -> Result<Vec<String>> {
+    let files = snapshot.catalog.files()?.into_iter().map(|it| it.1);
+    let unlisted = files.filter(|it| matches!(it.kind, FileKind::Unlisted(_)) && it.stamp.size <= LARGEST_TEXT as u64);
+    Ok(unlisted.map(|it| it.path).collect())
+}
+
 /// The other files whose links a move would break or capture, with those links rewritten.
-pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Result<Vec<Relinked>> {
+pub(super) fn relinked_by(snapshot: &Snapshot<'_>, unlisted: &[String], from: &str, to: &str) -> Result<Vec<Relinked>> {
     let catalog = &snapshot.catalog;
     let mut sources = BTreeSet::new();
     let moving = catalog.resolve(&format!("/{from}"), LinkStyle::Markdown, "")?;
@@ -116,25 +123,15 @@ pub(super) fn relinked_by(snapshot: &Snapshot<'_>, from: &str, to: &str) -> Resu
     {
         sources.insert((catalog.path(id)?.to_owned(), true));
     }
-    // A note that is left out of search has no links in the index, and is not written to either.
-    for (_, file) in catalog.files()? {
-        if matches!(file.kind, FileKind::Unlisted(_)) && file.stamp.size <= LARGEST_TEXT as u64 {
-            sources.insert((file.path, false));
-        }
-    }
+    sources.extend(unlisted.iter().map(|it| (it.clone(), false)));
     let format = apps::link_format(snapshot.vault.root());
     let mut relinked = Vec::new();
     for (source, is_writable) in sources.into_iter().filter(|it| it.0 != from) {
         // One that is not UTF-8 can still be named.
         let lossily =
-            |_| std::fs::read(snapshot.vault.root().join(&source)).map(|it| String::from_utf8_lossy(&it).into_owned());
-        let Ok(text) = snapshot
-            .vault
-            .read(&source)
-            .or_else(|error| if is_writable { Err(std::io::Error::other(error)) } else { lossily(()) })
-        else {
-            continue;
-        };
+            || Some(String::from_utf8_lossy(&std::fs::read(snapshot.vault.root().join(&source)).ok()?).into());
+        let text = snapshot.vault.read(&source).ok().or_else(|| if is_writable { None } else { lossily() });
+        let Some(text) = text else { continue };
         let (after, links) = Move { files: &catalog, from, to, format }.relink(&source, &text)?;
         relinked.extend((links > 0).then(|| Relinked {
             file: FileEdit::in_place(&source, Some(text), Some(after)),

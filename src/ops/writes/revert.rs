@@ -1,16 +1,19 @@
 //! `revert`: undoes a change or a session's changes, or takes a note back, as a new change.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rename::{MOST_LISTED, relinked_by};
+use super::rename::{MOST_LISTED, relinked_by, unlisted};
+use super::target::{READ_FIRST, needs_version};
 use super::{Plan, WriteArguments, Written, write};
 use crate::error::{Error, Result};
-use crate::git::Source;
 use crate::git::ledger::{Entry, Ledger};
+use crate::git::{Repo, Source};
 use crate::index::Snapshot;
 use crate::note::edit::relink::Move;
-use crate::note::{LinkFormat, Version, edit};
+use crate::note::{LinkFormat, Version, edit, names};
 use crate::ops::{Capability, Context, Operation, past};
 use crate::write::undo::Undo;
 use crate::write::{Change, FileEdit};
@@ -52,17 +55,13 @@ impl Revert {
         let path = past::only_path(context, snapshot, note)?;
         let (mut text, current) = (past::text_at(context, &path, to)?, snapshot.vault.read_if_present(&path)?);
         if let Some(current) = &current {
-            let version = self.write.version.as_deref().map(str::trim);
-            let next = "Read the note, and pass its `version`";
-            let version = version.ok_or_else(|| {
-                Error::refused(format!("this write needs the `version` of {path} that you read"), next)
-            })?;
+            let version = self.write.version.as_deref().map(str::trim).ok_or_else(|| needs_version(&path))?;
             if !version.starts_with(&Version::of(current.as_bytes()).to_string()) {
-                return Err(Error::conflict(format!("{path} has changed since that version"), next));
+                return Err(Error::conflict(format!("{path} has changed since that version"), READ_FIRST));
             }
             // Git may store LF where the folder has CRLF.
             let converted = edit::with_line_ends(&text, edit::line_end_near(current, 0));
-            let is_same_to_git = |repo: &crate::git::Repo| {
+            let is_same_to_git = |repo: &Repo| {
                 let [plain, converted] =
                     [&text, &converted].map(|it| repo.store(&repo.place.inside(&path), it.as_bytes()));
                 Ok(plain? == converted?)
@@ -108,16 +107,13 @@ fn revert_session(context: &Context<'_>, snapshot: &Snapshot<'_>, session: &str)
                 (0..ledger.entries.len()).rev().filter(|&at| is_in_session(&ledger.entries[at])).collect();
             is_known |= !own.is_empty();
             // A change that the session itself reverted comes back first, when that revert is undone.
-            let is_undone = |at: usize| {
-                let last = std::iter::successors(Some(at), |&at| ledger.reverter(at)).last();
-                last.is_some_and(|last| !is_in_session(&ledger.entries[last]))
-            };
+            let is_undone = |at: usize| ledger.reverter(at).is_some_and(|it| !is_in_session(&ledger.entries[it]));
             own.into_iter().filter(|&at| !is_undone(at)).try_for_each(|at| undo.reverse(repo, ledger, at))
         })?;
     }
     if !is_known {
         return Err(Error::refused(
-            format!("no change has the session \"{}\"", crate::note::names::shorten(session, 64)),
+            format!("no change has the session \"{}\"", names::shorten(session, 64)),
             "Take the session from `history`",
         ));
     }
@@ -135,18 +131,25 @@ fn finish(snapshot: &Snapshot<'_>, undo: Undo<'_>) -> Result<Plan> {
             "`history` shows what stands",
         ));
     }
-    for (from, to) in plan.change.files.iter().filter_map(|file| Some((file.from.as_ref()?, &file.path))) {
-        let planned: foldhash::HashMap<_, _> = plan.change.files.iter().map(|it| (it.old_path(), &it.after)).collect();
+    plan.result.left = left_linking(snapshot, &plan.change)?;
+    Ok(plan)
+}
+
+fn left_linking(snapshot: &Snapshot<'_>, change: &Change) -> Result<Vec<String>> {
+    let moves: Vec<_> = change.files.iter().filter_map(|file| Some((file.from.as_ref()?, &file.path))).collect();
+    if moves.is_empty() {
+        return Ok(Vec::new());
+    }
+    let planned: foldhash::HashMap<_, _> = change.files.iter().map(|it| (it.old_path(), &it.after)).collect();
+    let (unlisted, mut left) = (unlisted(snapshot)?, BTreeSet::new());
+    for (from, to) in moves {
+        let moving = Move { files: &&snapshot.catalog, from, to, format: LinkFormat::default() };
         let still_links = |path: &String| match planned.get(path.as_str()) {
-            Some(after) => after.as_ref().is_some_and(|it| {
-                Move { files: &&snapshot.catalog, from, to, format: LinkFormat::default() }
-                    .relink(path, it)
-                    .is_ok_and(|it| it.1 > 0)
-            }),
+            Some(after) => after.as_ref().is_some_and(|it| moving.relink(path, it).is_ok_and(|it| it.1 > 0)),
             None => true,
         };
-        let linking = relinked_by(snapshot, from, to).unwrap_or_default().into_iter().map(|it| it.file.path);
-        plan.result.left.extend(linking.filter(still_links).take(MOST_LISTED));
+        let linking = relinked_by(snapshot, &unlisted, from, to).unwrap_or_default().into_iter();
+        left.extend(linking.map(|it| it.file.path).filter(still_links));
     }
-    Ok(plan)
+    Ok(left.into_iter().take(MOST_LISTED).collect())
 }

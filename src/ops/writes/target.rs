@@ -1,6 +1,9 @@
 //! The note that a write is aimed at: as it is now, and as the caller read it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
+
+use foldhash::HashSet;
 
 use super::{Plan, WriteArguments};
 use crate::error::{Error, Result};
@@ -9,6 +12,9 @@ use crate::note::edit::{self, Splice};
 use crate::note::{Note, Version, diff, names, sections};
 use crate::ops::{Context, lookup, past, versions};
 use crate::write::{Change, FileEdit};
+
+pub const READ_FIRST: &str = "Read the note, and pass its `version`";
+const READ_AGAIN: &str = "Read the note again, and pass its `version`";
 
 pub struct Target<'a> {
     context: &'a Context<'a>,
@@ -19,6 +25,8 @@ pub struct Target<'a> {
     has_version: bool,
     /// Set if the caller's version is not the current one.
     pub seen: Option<Note<'a>>,
+    /// The text of each of that one's sections.
+    seen_sections: OnceCell<HashSet<String>>,
 }
 
 /// What a write does to a section, which decides how much of it the caller must have seen.
@@ -64,10 +72,13 @@ pub fn with_target(
         subpath: named.subpath,
         has_version: version.is_some(),
         seen,
+        seen_sections: OnceCell::new(),
     })
 }
 
-const READ_AGAIN: &str = "Read the note again, and pass its `version`";
+pub fn needs_version(path: &str) -> Error {
+    Error::refused(format!("this write needs the `version` of {path} that you read"), READ_FIRST)
+}
 
 impl Target<'_> {
     /// The section that `wanted` meant to the caller. It is refused only if that very section has changed since.
@@ -101,24 +112,18 @@ impl Target<'_> {
     }
 
     pub fn require_version(&self) -> Result<()> {
-        let refusal = || {
-            Error::refused(
-                format!("this write needs the `version` of {} that you read", self.path),
-                "Read the note, and pass its `version`",
-            )
-        };
-        self.has_version.then_some(()).ok_or_else(refusal)
+        if self.has_version { Ok(()) } else { Err(needs_version(self.path)) }
     }
 
     /// Refuses if the caller gave a version in which the section `at` read otherwise.
     pub fn ensure_seen(&self, at: usize) -> Result<()> {
-        let now = self.note.settled_text(self.note.sections[at].range.clone());
-        match &self.seen {
-            Some(seen) if !seen.sections.iter().any(|it| seen.settled_text(it.range.clone()) == now) => {
-                Err(self.changed(&format!("the section {}", self.note.sections[at].id)))
-            }
-            _ => Ok(()),
+        let Some(seen) = &self.seen else { return Ok(()) };
+        let texts = || seen.sections.iter().map(|it| seen.settled_text(it.range.clone())).collect();
+        let section = &self.note.sections[at];
+        if self.seen_sections.get_or_init(texts).contains(&self.note.settled_text(section.range.clone())) {
+            return Ok(());
         }
+        Err(self.changed(&format!("the section {}", section.id)))
     }
 
     pub fn changed(&self, what: &str) -> Error {

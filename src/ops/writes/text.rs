@@ -1,5 +1,7 @@
 //! `edit` and `append`.
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,7 +51,7 @@ impl Operation for Edit {
 impl Edit {
     fn plan(&self, target: &Target<'_>) -> Result<Plan> {
         let (mut splices, mut written) = (Vec::new(), Vec::new());
-        let mut claimed: Vec<std::ops::Range<usize>> = Vec::new();
+        let mut claimed: Vec<Range<usize>> = Vec::new();
         for replacement in &self.edits {
             let (place, splice) =
                 match (replacement.old.as_deref(), replacement.section.as_deref().filter(|it| !it.is_empty())) {
@@ -81,7 +83,7 @@ impl Edit {
     }
 }
 
-fn replace_quote(target: &Target<'_>, old: &str, new: &str) -> Result<(std::ops::Range<usize>, Splice)> {
+fn replace_quote(target: &Target<'_>, old: &str, new: &str) -> Result<(Range<usize>, Splice)> {
     let (place, splice) = edit::replace_quote(&target.note, target.path, old, new)?;
     if let Some(last) = target.note.section_at(place.end - 1) {
         (target.note.section_at(place.start).unwrap_or(0)..=last).try_for_each(|at| target.ensure_seen(at))?;
@@ -89,7 +91,7 @@ fn replace_quote(target: &Target<'_>, old: &str, new: &str) -> Result<(std::ops:
     Ok((place, splice))
 }
 
-fn replace_section(target: &Target<'_>, wanted: &str, new: &str) -> Result<(std::ops::Range<usize>, Splice)> {
+fn replace_section(target: &Target<'_>, wanted: &str, new: &str) -> Result<(Range<usize>, Splice)> {
     if wanted == TOP && target.note.sections[0].level > 0 {
         let splice = edit::before_headings(&target.note, new);
         return target.spliced(vec![splice.clone()]).map(|_| (splice.range.clone(), splice));
