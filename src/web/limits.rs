@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 
 use super::secret;
@@ -10,10 +11,13 @@ use super::secret;
 /// Past this many keys a limiter refuses new ones, and the oldest nonces lapse.
 const MOST_KEYS: usize = 10_000;
 
+/// By key, oldest first.
+pub type Attempts = HashMap<String, Vec<Timestamp>>;
+
 pub struct Limiter {
     most: usize,
     within: Duration,
-    attempts: Mutex<HashMap<String, Vec<Instant>>>,
+    attempts: Mutex<Attempts>,
 }
 
 impl Limiter {
@@ -21,18 +25,23 @@ impl Limiter {
         Self { most, within, attempts: Mutex::default() }
     }
 
+    pub fn resuming(self, attempts: Attempts) -> Self {
+        Self { attempts: Mutex::new(attempts), ..self }
+    }
+
     /// Counts an attempt before it is made, so that parallel ones gain nothing. The error is how long to wait.
-    pub fn attempt(&self, key: &str, now: Instant) -> Result<(), Duration> {
+    pub fn attempt(&self, key: &str, now: Timestamp) -> Result<(), Duration> {
         let mut attempts = self.attempts.lock();
-        let is_recent = |at: &Instant| now.duration_since(*at) < self.within;
         if attempts.len() >= MOST_KEYS && !attempts.contains_key(key) {
-            attempts.retain(|_, times| times.iter().any(is_recent));
-            (attempts.len() < MOST_KEYS).then_some(()).ok_or(self.within)?;
+            self.forget_old(&mut attempts, now);
+            if attempts.len() >= MOST_KEYS {
+                return Err(self.within);
+            }
         }
         let times = attempts.entry(key.into()).or_default();
-        times.retain(is_recent);
+        times.retain(|&at| age(at, now) < self.within);
         if times.len() >= self.most {
-            return Err(self.within - now.duration_since(times[0]));
+            return Err(self.within - age(times[0], now));
         }
         times.push(now);
         Ok(())
@@ -42,6 +51,22 @@ impl Limiter {
     pub fn forgive(&self, key: &str) {
         self.attempts.lock().get_mut(key).map(Vec::pop);
     }
+
+    /// The attempts that still count.
+    pub fn recent(&self, now: Timestamp) -> Attempts {
+        let mut attempts = self.attempts.lock();
+        self.forget_old(&mut attempts, now);
+        attempts.clone()
+    }
+
+    fn forget_old(&self, attempts: &mut Attempts, now: Timestamp) {
+        attempts.retain(|_, times| times.iter().any(|&at| age(at, now) < self.within));
+    }
+}
+
+/// Either way, so that a clock that is set back a year locks nobody out for a year.
+fn age(at: Timestamp, now: Timestamp) -> Duration {
+    now.duration_since(at).unsigned_abs()
 }
 
 pub struct Nonces<T> {
@@ -79,7 +104,7 @@ mod tests {
     #[test]
     fn a_lockout_ends_when_its_first_failure_is_old_enough() {
         let (limiter, start, minute) =
-            (Limiter::new(5, Duration::from_secs(900)), Instant::now(), Duration::from_secs(60));
+            (Limiter::new(5, Duration::from_secs(900)), Timestamp::now(), Duration::from_secs(60));
         (0..5).for_each(|at| limiter.attempt("owner", start + at * minute).unwrap());
         assert_eq!(limiter.attempt("owner", start + 14 * minute), Err(minute));
         assert_eq!(limiter.attempt("another", start + 14 * minute), Ok(()));

@@ -4,6 +4,7 @@ pub mod accounts;
 mod address;
 mod gate;
 mod limits;
+mod lockouts;
 mod oauth;
 mod pages;
 mod remote;
@@ -22,6 +23,7 @@ use serde::Serialize;
 use self::accounts::Store;
 use self::address::Address;
 use self::limits::{Limiter, Nonces};
+use self::lockouts::Lockouts;
 use crate::error::{Error, Result};
 use crate::mcp::Backend;
 use crate::ops::{Caller, Door, Entry, Request};
@@ -38,8 +40,7 @@ struct Site {
     backend: Arc<Backend>,
     address: Address,
     store: Store,
-    failures: Limiter,
-    failures_by_peer: Limiter,
+    lockouts: Lockouts,
     registrations: Limiter,
     /// The link that creates the first account.
     invitations: Nonces<()>,
@@ -76,11 +77,10 @@ pub fn serve(vault: Vault, listen: &str, announce: impl FnOnce(&Listening) -> Re
     let local = listener.local_addr().map_err(failed)?;
     let site = Arc::new(Site {
         store: Store::of(&vault),
+        lockouts: Lockouts::load(&vault)?,
         backend: Backend::start(Some(vault.root().to_owned())),
         vault,
         address,
-        failures: Limiter::new(5, 15 * MINUTE),
-        failures_by_peer: Limiter::new(30, 15 * MINUTE),
         registrations: Limiter::new(20, MINUTE),
         invitations: Nonces::new(24 * 60 * MINUTE),
         half_signed_in: Nonces::new(5 * MINUTE),

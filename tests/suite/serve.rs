@@ -190,6 +190,19 @@ fn five_failures_by_any_method_lock_an_account_until_it_is_reset() {
 }
 
 #[test]
+fn a_restart_lifts_no_lockout_and_no_unknown_name_is_stored() {
+    let mut site = Site::of(vault());
+    let fail = |site: &Site| site.stranger().sign_in("owner", "not the passphrase").status;
+    assert_eq!([(); 4].map(|()| fail(&site)), [401; 4]);
+    let stored = || std::fs::read(site.folder.own_folder("state").join("lockouts.json")).unwrap();
+    let before = stored();
+    site.stranger().sign_in(PASSPHRASE, "owner");
+    assert_eq!(stored(), before);
+    site.restart();
+    assert_eq!([fail(&site), site.stranger().sign_in("owner", PASSPHRASE).status], [401, 429]);
+}
+
+#[test]
 fn other_hosts_origins_and_forms_are_refused() {
     let site = Site::of(vault());
     let browser = site.signed_in("owner");

@@ -48,10 +48,13 @@ impl Site {
     }
 
     pub fn as_it_is(folder: Folder) -> Self {
-        let mut command = folder.command(&["serve", "--json", "--listen", "127.0.0.1:0"]);
-        let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let line = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { server, printed: serde_json::from_str(&line).unwrap(), folder }
+        let (server, printed) = start(&folder);
+        Self { server, printed, folder }
+    }
+
+    pub fn restart(&mut self) {
+        self.server.kill().and_then(|()| self.server.wait()).unwrap();
+        (self.server, self.printed) = start(&self.folder);
     }
 
     pub fn stranger(&self) -> Browser {
@@ -87,6 +90,14 @@ impl Site {
         let reply = self.mcp(token, "tools/call", json!({"name": tool, "arguments": arguments}));
         serde_json::from_str(reply.json()["result"]["content"][0]["text"].as_str().expect(&reply.text)).unwrap()
     }
+}
+
+/// With what it has printed.
+fn start(folder: &Folder) -> (Child, Value) {
+    let mut command = folder.command(&["serve", "--json", "--listen", "127.0.0.1:0"]);
+    let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let line = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+    (server, serde_json::from_str(&line).unwrap())
 }
 
 impl Drop for Site {

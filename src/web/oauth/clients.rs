@@ -1,12 +1,11 @@
 //! Dynamic registration. Anyone may register anything, so a client's id simply holds what it said, and a flood fills nothing.
 
-use std::time::Instant;
-
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -68,7 +67,7 @@ impl Client {
 }
 
 pub fn register(visit: &Visit) -> Result<Response> {
-    if let Err(wait) = visit.site.registrations.attempt(&visit.peer.to_string(), Instant::now()) {
+    if let Err(wait) = visit.site.registrations.attempt(&visit.peer.to_string(), Timestamp::now()) {
         let refusal = refusal("temporarily_unavailable", "That is over the limit of 20 registrations a minute");
         let wait = [(header::RETRY_AFTER, wait.as_secs() + 1)];
         return Ok((StatusCode::TOO_MANY_REQUESTS, wait, refusal).into_response());
@@ -87,7 +86,7 @@ pub fn register(visit: &Visit) -> Result<Response> {
     }
     let registered = json!({
         "client_id": id,
-        "client_id_issued_at": jiff::Timestamp::now().as_second(),
+        "client_id_issued_at": Timestamp::now().as_second(),
         "client_name": client.name(),
         "redirect_uris": client.redirect_uris,
         "token_endpoint_auth_method": "none",

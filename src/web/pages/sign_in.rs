@@ -1,18 +1,14 @@
 //! The first account, and signing in: a passphrase, and then a second factor if the account has one.
 
-use std::time::{Duration, Instant};
-
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use webauthn_rs::prelude::PasskeyAuthentication;
+use webauthn_rs::prelude::{AuthenticationResult, PasskeyAuthentication};
 
 use super::{form, hidden, narrow, trouble};
 use crate::error::{Error, Result};
-use crate::note::names;
 use crate::ops::to_json;
 use crate::web::accounts::{Account, Register, factors, passphrase};
-use crate::web::secret;
 use crate::web::visit::{Visit, redirect};
 
 /// A browser that has given the passphrase.
@@ -29,11 +25,11 @@ pub fn setup_page(visit: &Visit) -> Result<Response> {
 }
 
 fn ensure_invited(visit: &Visit, register: &Register) -> Result<()> {
-    let is_invited = register.accounts.is_empty() && visit.site.invitations.has(visit.field("code"));
+    if register.accounts.is_empty() && visit.site.invitations.has(visit.field("code")) {
+        return Ok(());
+    }
     let next = "Sign in. If there is no account, run `rootnote user add NAME` on the server";
-    is_invited
-        .then_some(())
-        .ok_or_else(|| Error::refused("this link is used up, or not the one that was printed", next))
+    Err(Error::refused("this link is used up, or not the one that was printed", next))
 }
 
 fn setup_form(visit: &Visit, error: Option<&Error>) -> Response {
@@ -102,38 +98,19 @@ pub fn new_passphrase_field(name: &str, label: &str) -> Markup {
     }
 }
 
-/// Runs a check of any credential, within the limit on failures. The error is the lockout.
-fn attempt(visit: &Visit, name: &str, account: Option<&Account>, check: impl FnOnce() -> bool) -> Result<bool> {
-    // With the passphrase in the key, `user passwd` lifts a lockout from another process.
-    let key = secret::hash(&format!("{} {}", names::fold(name.trim()), account.map_or("", |it| &it.passphrase)));
-    let (site, peer, now) = (&visit.site, visit.peer.to_string(), Instant::now());
-    let locked = |wait: Duration| {
-        let wait = names::counted(wait.as_secs().div_ceil(60) as usize, "minute");
-        Error::refused("there have been too many failed attempts", format!("Try again in {wait}"))
-    };
-    site.failures_by_peer.attempt(&peer, now).map_err(locked)?;
-    site.failures.attempt(&key, now).inspect_err(|_| site.failures_by_peer.forgive(&peer)).map_err(locked)?;
-    let is_right = check();
-    if is_right {
-        site.failures.forgive(&key);
-        site.failures_by_peer.forgive(&peer);
-    }
-    Ok(is_right)
-}
-
 /// For what a borrowed browser must not be enough for.
 pub fn ensure_passphrase(visit: &Visit) -> Result<()> {
     let account = visit.account();
     let check = || passphrase::fits(visit.field("passphrase"), Some(&account.passphrase));
     let wrong = || Error::refused("that is not your passphrase", "Go back and try again");
-    attempt(visit, &account.name, Some(account), check)?.then_some(()).ok_or_else(wrong)
+    visit.site.lockouts.attempt(visit.peer, &account.name, Some(account), check)?.then_some(()).ok_or_else(wrong)
 }
 
 pub fn with_passphrase(visit: &Visit) -> Result<Response> {
     let (register, name) = (visit.site.store.read()?, visit.field("name"));
     let account = register.active(name);
     let check = || passphrase::fits(visit.field("passphrase"), account.map(|it| &*it.passphrase));
-    match (attempt(visit, name, account, check), account) {
+    match (visit.site.lockouts.attempt(visit.peer, name, account, check), account) {
         (Err(locked), _) => Ok(again(visit, StatusCode::TOO_MANY_REQUESTS, &locked)),
         (Ok(true), Some(account)) if account.factors.count() > 0 => factor_form(visit, account, None),
         (Ok(true), Some(account)) => finish(visit, account, false),
@@ -201,7 +178,7 @@ pub fn with_factor(visit: &Visit) -> Result<Response> {
         taken = visit.site.store.change(take);
         taken == Ok(true)
     };
-    if let Err(locked) = attempt(visit, &account.name, Some(account), check) {
+    if let Err(locked) = visit.site.lockouts.attempt(visit.peer, &account.name, Some(account), check) {
         return Ok(again(visit, StatusCode::TOO_MANY_REQUESTS, &locked));
     }
     if taken? {
@@ -214,21 +191,16 @@ pub fn with_factor(visit: &Visit) -> Result<Response> {
     factor_form(visit, account, Some(&wrong)).map(|page| (StatusCode::UNAUTHORIZED, page).into_response())
 }
 
-fn verify_passkey(
-    visit: &Visit,
-    halfway: &Halfway,
-    credential: &str,
-) -> Option<webauthn_rs::prelude::AuthenticationResult> {
+fn verify_passkey(visit: &Visit, halfway: &Halfway, credential: &str) -> Option<AuthenticationResult> {
     let (party, _) = factors::relying_party(&visit.origin)?;
     party.finish_passkey_authentication(&serde_json::from_str(credential).ok()?, halfway.challenge.as_ref()?).ok()
 }
 
 fn finish(visit: &Visit, account: &Account, has_second_factor: bool) -> Result<Response> {
     let token = visit.site.store.change(|register| {
-        let is_as_checked = register.account(&account.name)?.passphrase == account.passphrase;
-        is_as_checked
-            .then_some(())
-            .ok_or_else(|| Error::refused("the passphrase has just been changed", "Sign in again"))?;
+        if register.account(&account.name)?.passphrase != account.passphrase {
+            return Err(Error::refused("the passphrase has just been changed", "Sign in again"));
+        }
         register.sign_in(&account.name, has_second_factor)
     })?;
     Ok(let_in(visit, &token))
