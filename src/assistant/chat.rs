@@ -39,6 +39,12 @@ pub enum Event<'a> {
     Step(&'a str),
 }
 
+enum Ran {
+    Ended(Verdict, Value),
+    /// It is a write, which the person has yet to answer.
+    Waiting(Shown),
+}
+
 /// Gives `false` to stop the reply.
 type Listener<'a> = &'a mut dyn FnMut(Event<'_>) -> bool;
 
@@ -53,8 +59,9 @@ impl<'a> Chat<'a> {
 
     /// A write that was answered in `review` gets its outcome first.
     pub fn ask(&self, open: &mut Open, question: &str) -> Result<()> {
-        let held = open.open_call().filter(|_| open.is_held).cloned();
-        held.map(|call| self.run(open, &call, room(&self.model), &mut |_| true)).transpose()?;
+        if let Some(call) = open.held_call().cloned() {
+            self.run(open, &call, room(&self.model), &mut |_| true)?;
+        }
         open.ask(question)
     }
 
@@ -74,7 +81,7 @@ impl<'a> Chat<'a> {
 
     /// The write that the person has yet to answer.
     pub fn waiting(&self, conversation: &Conversation) -> Result<Option<Shown>> {
-        let Some(call) = conversation.open_call().filter(|_| conversation.is_held) else { return Ok(None) };
+        let Some(call) = conversation.held_call() else { return Ok(None) };
         let (entry, arguments) = tools::decode(call, Offer::ALL)?;
         Ok(if let Held::Waiting(shown) = self.hold(conversation, entry, arguments)? { Some(shown) } else { None })
     }
@@ -105,8 +112,8 @@ impl<'a> Chat<'a> {
         while open.answer().is_none() {
             if let Some(call) = open.open_call().cloned() {
                 match self.run(open, &call, room, listener)? {
-                    Err(waiting) => return Ok(Some(waiting)),
-                    Ok((Verdict::Malformed, result)) if malformed + 1 == MOST_MALFORMED => {
+                    Ran::Waiting(waiting) => return Ok(Some(waiting)),
+                    Ran::Ended(Verdict::Malformed, result) if malformed + 1 == MOST_MALFORMED => {
                         let last = result["refused"].as_str().unwrap_or_default();
                         let message = format!(
                             "{} made {MOST_MALFORMED} malformed tool calls, the last because {last}",
@@ -114,7 +121,7 @@ impl<'a> Chat<'a> {
                         );
                         return Err(Error::failed(message, "Try again, or name a model that is trained to call tools"));
                     }
-                    Ok((verdict, _)) => malformed += usize::from(verdict == Verdict::Malformed),
+                    Ran::Ended(verdict, _) => malformed += usize::from(verdict == Verdict::Malformed),
                 }
             } else if replies == MOST_REPLIES {
                 let message = format!("{} has called tools {MOST_REPLIES} times without answering", self.model.name);
@@ -210,20 +217,14 @@ impl<'a> Chat<'a> {
     }
 
     /// Gives the call its outcome, unless it is a write that waits.
-    fn run(
-        &self,
-        open: &mut Open,
-        call: &ToolCall,
-        room: usize,
-        listener: Listener<'_>,
-    ) -> Result<Result<(Verdict, Value), Shown>> {
+    fn run(&self, open: &mut Open, call: &ToolCall, room: usize, listener: Listener<'_>) -> Result<Ran> {
         let step = tools::describe(call);
         let outcome = match tools::decode(call, if open.is_held { Offer::ALL } else { self.offer }) {
             Err(error) => Ok((Verdict::Malformed, error.to_json())),
             Ok((entry, arguments)) if entry.writes() => match self.hold(open, entry, arguments) {
                 Ok(Held::Waiting(shown)) => {
                     open.is_held = true;
-                    return Ok(Err(shown));
+                    return Ok(Ran::Waiting(shown));
                 }
                 Ok(Held::Written(told)) => Ok((Verdict::Approved, told)),
                 Ok(Held::Unchanged) => Ok((Verdict::Done, json!({"unchanged": true}))),
@@ -256,7 +257,7 @@ impl<'a> Chat<'a> {
         }
         open.turns.push(Turn::Outcome { verdict, step, result: told });
         open.is_held = false;
-        Ok(Ok((verdict, result)))
+        Ok(Ran::Ended(verdict, result))
     }
 
     fn hold(&self, conversation: &Conversation, entry: &Entry, arguments: Map<String, Value>) -> Result<Held> {

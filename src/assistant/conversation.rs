@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 use crate::git::message::one_line;
 use crate::llm::{Reply, ToolCall};
 use crate::note::{names, secrets};
+use crate::write::paths;
 
 const LONGEST_QUESTION: usize = 32_000;
 const LONGEST_TITLE: usize = 70;
@@ -86,7 +87,7 @@ impl Conversation {
         }
         if self.turns.is_empty() {
             self.title = names::shorten(&one_line(&secrets::without_credentials(&text)), LONGEST_TITLE);
-            let slug = crate::write::paths::slug(&self.title).unwrap_or_else(|| "chat".into());
+            let slug = paths::slug(&self.title).unwrap_or_else(|| "chat".into());
             self.stem = format!("{}-{slug}-{}", crate::system::today(), &self.id[..6]);
         }
         self.turns.push(Turn::Question { text, time: Timestamp::now(), found: None, sources: Vec::new() });
@@ -107,6 +108,11 @@ impl Conversation {
         None
     }
 
+    /// The open call, if it is a write that has been queued.
+    pub(super) fn held_call(&self) -> Option<&ToolCall> {
+        self.open_call().filter(|_| self.is_held)
+    }
+
     /// The model's last word on the latest question.
     pub fn answer(&self) -> Option<&str> {
         match self.turns.iter().rfind(|it| !matches!(it, Turn::Failure(_)))? {
@@ -116,7 +122,7 @@ impl Conversation {
     }
 
     /// The latest question, and all that has followed it.
-    pub(super) fn exchange(&self) -> &[Turn] {
+    fn exchange(&self) -> &[Turn] {
         &self.turns[self.turns.iter().rposition(Turn::is_question).unwrap_or(0)..]
     }
 

@@ -93,14 +93,17 @@ fn echo(call: &ToolCall) -> Value {
     let arguments = json!(tools::arguments(call).unwrap_or_default()).to_string();
     let function = json!({"name": if is_name { &call.name } else { "unknown" }, "arguments": arguments});
     let mut echo = json!({"id": call.id, "type": "function", "function": function});
-    call.extra_content.iter().for_each(|it| echo["extra_content"] = it.clone());
+    if let Some(extra) = &call.extra_content {
+        echo["extra_content"] = extra.clone();
+    }
     echo
 }
 
 /// What comes before a question.
 pub fn found(hits: &[Hit], degraded: Option<&str>, room: usize) -> String {
     let passage = |hit: &Hit| {
-        let remark = if hit.stale || hit.origin.expired { " (out of date)" } else { "" };
+        let is_outdated = hit.stale || hit.origin.expired || hit.superseded_by.is_some();
+        let remark = if is_outdated { " (out of date)" } else { "" };
         let text = names::shorten(&hit.text, room / hits.len());
         format!("[[{}]]{remark}\n{text}\n\n", names::without_note_extension(&hit.path))
     };

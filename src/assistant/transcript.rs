@@ -71,8 +71,25 @@ fn paragraph(turn: &Turn) -> Option<String> {
 
 /// A reply that was cut off in a code block must not take all later ones into it.
 fn closed(text: &str) -> String {
-    let is_open = text.lines().filter(|it| it.starts_with("```")).count() % 2 == 1;
-    format!("{text}\n{}", if is_open { "```\n" } else { "" })
+    let mut open: Option<&str> = None;
+    for line in text.lines() {
+        open = match open {
+            // One that is indented belongs to a list, and ends with that.
+            None => fence(line).filter(|(_, rest)| !rest.contains('`')).map(|(mark, _)| mark),
+            Some(opening) => {
+                let closes =
+                    fence(line.trim()).is_some_and(|(mark, rest)| mark.starts_with(opening) && rest.is_empty());
+                (!closes).then_some(opening)
+            }
+        };
+    }
+    open.map_or_else(|| format!("{text}\n"), |mark| format!("{text}\n{mark}\n"))
+}
+
+/// The run of backticks or tildes that makes `line` a fence, and what follows that.
+fn fence(line: &str) -> Option<(&str, &str)> {
+    let rest = line.trim_start_matches(if line.starts_with('~') { '~' } else { '`' });
+    Some(line.split_at(line.len() - rest.len())).filter(|(mark, _)| mark.len() >= 3)
 }
 
 /// Moves its note into the shared vault. The reasoning stays behind, and so does whatever is said later.
@@ -82,4 +99,23 @@ pub fn share(door: &Door<'_>, conversation: &Conversation, to: Option<&str>) -> 
     let to = if to.contains('/') || names::is_note(to) { to.to_owned() } else { format!("{SHARED_FOLDER}{to}") };
     let note = format!("/{}", conversation.note(&door.caller.identity));
     door.run_as(at_home(door), &RenameNote { note, to, across_repos: Some(true), write: WriteArguments::default() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_leaves_no_code_block_open() {
+        for (reply, added) in [
+            ("```sh\nls", "```\n"),
+            ("~~~\nls", "~~~\n"),
+            ("````md\n```\nls\n```", "````\n"),
+            ("````md\n```\n````", ""),
+            ("```sh\nls\n  ```", ""),
+            ("```ls``` lists", ""),
+        ] {
+            assert_eq!(closed(reply), format!("{reply}\n{added}"));
+        }
+    }
 }

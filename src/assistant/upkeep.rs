@@ -1,5 +1,7 @@
 //! The model's answers to the queue: cards distilled from notes, and links between them.
 
+use std::fs::File;
+
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -41,6 +43,12 @@ pub struct Answered {
     pub outcome: String,
 }
 
+/// Today's calls for upkeep, newest first. No other round can add to them meanwhile.
+struct Day {
+    made: Vec<Call>,
+    _lock: File,
+}
+
 struct Judge<'a> {
     door: &'a Door<'a>,
     model: Model,
@@ -50,27 +58,22 @@ struct Judge<'a> {
 
 /// What the daemon runs once a burst of use has ended.
 pub fn after_use(door: &Door<'_>) {
-    let is_resting = |calls: Vec<Call>| {
-        let last = calls.iter().find(|it| it.occasion.purpose == Purpose::Upkeep);
-        last.is_some_and(|it| !was_answered(it) && Timestamp::now().as_second() - it.time.as_second() < REST_SECONDS)
-    };
-    let is_on = MachineSettings::load(door.vault.places()).is_ok_and(|it| it.assistant.upkeep);
-    if is_on
-        && !Log::of(door.vault).today().is_ok_and(is_resting)
-        && let Err(error) = round(door)
-    {
+    if !MachineSettings::load(door.vault.places()).is_ok_and(|it| it.assistant.upkeep) {
+        return;
+    }
+    let outcome = Day::take(door).and_then(|day| if day.is_resting() { Ok(()) } else { answer(door, &day).map(drop) });
+    if let Err(error) = outcome {
         tracing::warn!(event = "upkeep", cause = %error, "the assistant's upkeep stopped");
     }
 }
 
 /// Answers the waiting link and distill proposals, within today's budget. None is asked about twice in a day.
 pub fn round(door: &Door<'_>) -> Result<Round> {
+    answer(door, &Day::take(door)?)
+}
+
+fn answer(door: &Door<'_>, Day { made, .. }: &Day) -> Result<Round> {
     let judge = Judge::new(door, Purpose::Upkeep)?;
-    let busy =
-        || Error::conflict("a round of upkeep is running already", "Wait for it; `knowledge calls` shows its calls");
-    let _only_one = store::try_lock(&door.vault.state_folder().join("upkeep.lock"))?.ok_or_else(busy)?;
-    let mut made = Log::of(door.vault).today()?;
-    made.retain(|it| it.occasion.purpose == Purpose::Upkeep);
     let mut round =
         Round { calls_left: judge.model.settings.daily_calls.saturating_sub(made.len()), ..Round::default() };
     if round.calls_left == 0 {
@@ -114,6 +117,23 @@ fn subject(paths: &[String]) -> String {
     paths.join(", ")
 }
 
+impl Day {
+    fn take(door: &Door<'_>) -> Result<Self> {
+        let busy = || {
+            Error::conflict("a round of upkeep is running already", "Wait for it; `knowledge calls` shows its calls")
+        };
+        let lock = store::try_lock(&door.vault.state_folder().join("upkeep.lock"))?.ok_or_else(busy)?;
+        let mut made = Log::of(door.vault).today()?;
+        made.retain(|it| it.occasion.purpose == Purpose::Upkeep);
+        Ok(Self { made, _lock: lock })
+    }
+
+    fn is_resting(&self) -> bool {
+        let is_recent = |call: &Call| Timestamp::now().as_second() - call.time.as_second() < REST_SECONDS;
+        self.made.first().is_some_and(|last| !was_answered(last) && is_recent(last))
+    }
+}
+
 impl<'a> Judge<'a> {
     fn new(door: &'a Door<'a>, purpose: Purpose) -> Result<Self> {
         let model = Model::open(door.vault)?;
@@ -135,23 +155,17 @@ impl<'a> Judge<'a> {
     }
 
     fn read(&self, note: &str) -> Result<NoteText> {
-        self.run(&ReadNote { note: note.into(), ..ReadNote::default() }).map_err(|error| {
-            match &self.caller.withheld[..] {
-                [] => error,
-                withheld => {
-                    let folders: Vec<_> =
-                        withheld.iter().map(|it| if it == CHATS { "conversations" } else { it }).collect();
-                    Error {
-                        next: format!(
-                            "{}. This model is not shown {}",
-                            error.next.trim_end_matches('?'),
-                            folders.join(", ")
-                        ),
-                        ..error
-                    }
-                }
+        let withheld = &self.caller.withheld;
+        match self.run(&ReadNote { note: note.into(), ..ReadNote::default() }) {
+            Err(error) if !withheld.is_empty() => {
+                let folders: Vec<_> =
+                    withheld.iter().map(|it| if it == CHATS { "conversations" } else { it }).collect();
+                let next =
+                    format!("{}. This model is not shown {}", error.next.trim_end_matches('?'), folders.join(", "));
+                Err(Error { next, ..error })
             }
-        })
+            read => read,
+        }
     }
 
     fn distill(&self, note: &str) -> Result<Written> {
