@@ -186,7 +186,7 @@ fn history(out: &mut Text, history: &Changes) {
 
 pub fn one_change(out: &mut Text, change: &PastChange) {
     let time = super::render::local_time(change.time);
-    let others = change.notes.len().saturating_sub(1) + change.more.unwrap_or(0);
+    let others = change.notes_beyond(1);
     out.add(HEADING, &change.id[..change.id.len().min(12)]).add(FAINT, format_args!("  {time}  "));
     out.add(PLAIN, format_args!("{}  {}  ", change.actor, change.op))
         .add(PATH, change.notes.first().map_or("", String::as_str));

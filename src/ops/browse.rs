@@ -1,7 +1,8 @@
-//! `browse`: what is at a path, and the folder tree as far as it is open to there.
+//! `browse`: what is at a path, and the folder tree as far as it is open to there, and notes by name.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
+use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,23 +18,30 @@ const MOST_NAMED: usize = 5;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Browse {
-    /// Exactly as in the vault. Empty for its root.
-    pub path: String,
+    /// Exactly as in the vault, and empty for its root. Without one there is no tree.
+    pub path: Option<String>,
     /// How many of the folder's entries to leave out.
     #[serde(default)]
     pub skip: usize,
-    /// In place of the tree, the notes whose file names have this.
+    /// Part of the file names to look for.
     pub named: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Browsed {
-    Nothing,
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Browsed {
+    /// What is at the path, if anything.
+    pub kind: Option<Kind>,
+    /// From the root down to the folder, or to the note's.
+    pub levels: Vec<Level>,
+    pub named: Vec<Listed>,
+    pub degraded: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Folder,
+    Note,
     Attachment,
-    /// From the root down, as for a note.
-    Folder(Vec<Level>),
-    Note(Vec<Level>),
-    Named(Vec<Listed>),
 }
 
 /// A stretch of one folder's entries, folders first.
@@ -61,65 +69,83 @@ impl Operation for Browse {
 
     fn run(self, context: &Context<'_>) -> Result<Browsed> {
         let snapshot = context.snapshot()?;
-        let catalog = &snapshot.catalog;
-        let file = Some(&self.path).filter(|it| !it.is_empty()).map(|it| catalog.at(it)).transpose()?.flatten();
-        let kind = file.map(|it| catalog.file(it.id)).transpose()?.map(|it| it.kind);
-        if kind == Some(FileKind::Attachment) {
-            return Ok(Browsed::Attachment);
+        let kind = self.path.as_deref().map(|it| kind_of_file(&snapshot, it)).transpose()?.flatten();
+        let mut browsed = Browsed { kind, degraded: context.degraded(), ..Browsed::default() };
+        if kind == Some(Kind::Attachment) {
+            return Ok(browsed);
         }
-        let current = snapshot.runs().filter(|run| !run.archived).map(|run| catalog.file_ref(run.id));
-        let notes = current.collect::<Result<Vec<_>>>()?;
+        let notes = current_notes(&snapshot)?;
         if let Some(part) = &self.named {
-            return named(&snapshot, notes, &names::fold(part.trim())).map(Browsed::Named);
+            browsed.named = named(&snapshot, &notes, part)?;
         }
-        let is_note = matches!(kind, Some(FileKind::Note | FileKind::Unlisted(_)));
-        let open = (!is_note).then_some(&*self.path).into_iter().chain(names::ancestors(&self.path));
-        let open = open.chain((!self.path.is_empty()).then_some(""));
-        let mut levels = open.map(|folder| self.level(&snapshot, &notes, folder)).collect::<Result<Vec<_>>>()?;
-        let is_folder = self.path.is_empty() || levels[0].total > 0;
-        levels.reverse();
-        Ok(match (is_note, is_folder) {
-            (true, _) => Browsed::Note(levels),
-            (false, true) => Browsed::Folder(levels),
-            (false, false) => Browsed::Nothing,
-        })
+        let Some(path) = &self.path else { return Ok(browsed) };
+        let deepest = if kind == Some(Kind::Note) { names::folder(path) } else { path };
+        let open = [deepest].into_iter().chain(names::ancestors(deepest)).chain((!deepest.is_empty()).then_some(""));
+        browsed.levels = open.map(|it| level(&snapshot, &notes, it, path, self.skip)).collect::<Result<_>>()?;
+        browsed.kind = kind.or((path.is_empty() || browsed.levels[0].total > 0).then_some(Kind::Folder));
+        browsed.levels.reverse();
+        Ok(browsed)
     }
 }
 
-impl Browse {
-    fn level(&self, snapshot: &Snapshot<'_>, notes: &[FileRef<'_>], folder: &str) -> Result<Level> {
-        let (prefix, mut folders, mut files) = (names::join(folder, ""), BTreeMap::new(), Vec::new());
-        for note in notes.iter().filter(|it| it.path.starts_with(&prefix)) {
-            match note.path[prefix.len()..].find('/') {
-                Some(end) => *folders.entry(&note.path[..prefix.len() + end]).or_insert(0) += 1,
-                None => files.push((note.path, None, Some(note.id))),
-            }
-        }
-        let mut entries: Vec<_> = folders.into_iter().map(|it| (it.0, Some(it.1), None)).chain(files).collect();
-        entries.sort_by_cached_key(|it| (it.1.is_none(), names::fold(names::stem(it.0)), it.0));
-        let leads_there = |path: &str| self.path == path || names::ancestors(&self.path).any(|it| it == path);
-        let way = entries.iter().position(|it| leads_there(it.0)).map(|at| at / MOST_IN_LEVEL * MOST_IN_LEVEL);
-        let (skipped, total) = (way.unwrap_or(self.skip), entries.len());
-        let branch = |(path, notes, id): (&str, _, Option<_>)| {
-            let title = id.map(|id| snapshot.catalog.title(id)).transpose()?.map(Into::into);
-            Ok(Branch { path: path.into(), notes, title })
-        };
-        let entries = entries.into_iter().skip(skipped).take(MOST_IN_LEVEL).map(branch).collect::<Result<_>>()?;
-        Ok(Level { folder: folder.into(), entries, skipped, total })
-    }
+fn kind_of_file(snapshot: &Snapshot<'_>, path: &str) -> Result<Option<Kind>> {
+    let Some(file) = snapshot.catalog.at(path)? else { return Ok(None) };
+    Ok(match snapshot.catalog.file(file.id)?.kind {
+        FileKind::Note | FileKind::Unlisted(_) => Some(Kind::Note),
+        FileKind::Attachment => Some(Kind::Attachment),
+        FileKind::Skipped(_) | FileKind::Repository => None,
+    })
 }
 
-fn named(snapshot: &Snapshot<'_>, notes: Vec<FileRef<'_>>, part: &str) -> Result<Vec<Listed>> {
-    let part = part.replace(['-', '_'], " ");
-    let fit = |note: &FileRef<'_>| {
-        let name = names::fold(names::stem(note.path)).replace(['-', '_'], " ");
-        Some((name.find(&part)?.min(1), name.len()))
+/// Those in scope that are not archived.
+fn current_notes<'a>(snapshot: &'a Snapshot<'_>) -> Result<Vec<FileRef<'a>>> {
+    let current = snapshot.text().live_runs().filter(|run| !run.archived);
+    let mut notes = current.map(|run| snapshot.catalog.file_ref(run.id)).collect::<Result<Vec<_>>>()?;
+    notes.retain(|it| snapshot.scope.contains(it.path));
+    Ok(notes)
+}
+
+/// The stretch of `folder` that leads to `goal`, or else the one after `skip` entries.
+fn level(snapshot: &Snapshot<'_>, notes: &[FileRef<'_>], folder: &str, goal: &str, skip: usize) -> Result<Level> {
+    let (prefix, mut folders, mut files) = (names::join(folder, ""), HashMap::default(), Vec::new());
+    for note in notes.iter().filter(|it| it.path.starts_with(&prefix)) {
+        match note.path[prefix.len()..].find('/') {
+            Some(end) => *folders.entry(&note.path[..prefix.len() + end]).or_insert(0) += 1,
+            None => files.push((note.path, None, Some(note.id))),
+        }
+    }
+    let mut entries: Vec<_> = folders.into_iter().map(|(path, notes)| (path, Some(notes), None)).chain(files).collect();
+    entries.sort_by_cached_key(|&(path, notes, _)| (notes.is_none(), names::fold(names::stem(path)), path));
+    let leads_there = |path: &str| goal.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let way = entries.iter().position(|it| leads_there(it.0)).map(|at| at / MOST_IN_LEVEL * MOST_IN_LEVEL);
+    let (skipped, total) = (way.unwrap_or(skip), entries.len());
+    let branch = |(path, notes, id): (&str, _, Option<_>)| {
+        let title = id.map(|id| snapshot.catalog.title(id)).transpose()?.map(Into::into);
+        Ok(Branch { path: path.into(), notes, title })
     };
-    let mut fitting: Vec<_> = notes.into_iter().filter_map(|it| Some((fit(&it)?, it.path, it.id))).collect();
-    fitting.retain(|it| snapshot.scope.lists(it.1));
+    let entries = entries.into_iter().skip(skipped).take(MOST_IN_LEVEL).map(branch).collect::<Result<_>>()?;
+    Ok(Level { folder: folder.into(), entries, skipped, total })
+}
+
+/// Names that start with `part` come first, and then the shorter ones.
+fn named(snapshot: &Snapshot<'_>, notes: &[FileRef<'_>], part: &str) -> Result<Vec<Listed>> {
+    let plain = |byte: &u8| if matches!(byte, b'-' | b'_') { b' ' } else { byte.to_ascii_lowercase() };
+    let part: Vec<_> = names::fold(part.trim()).as_bytes().iter().map(plain).collect();
+    if part.is_empty() {
+        return Ok(Vec::new());
+    }
+    let fit = |path| {
+        let stem = names::stem(path);
+        // This runs for every note on each keystroke, so most names are compared where they lie.
+        let name = if stem.is_ascii() { Cow::Borrowed(stem) } else { Cow::Owned(names::fold(stem)) };
+        let start = name.as_bytes().windows(part.len()).position(|it| it.iter().map(plain).eq(part.iter().copied()))?;
+        Some((start > 0, name.len()))
+    };
+    let mut fitting: Vec<_> = notes.iter().filter_map(|it| Some((fit(it.path)?, it))).collect();
+    fitting.retain(|(_, note)| snapshot.scope.lists(note.path));
     fitting.sort_unstable();
-    let listed = |(_, path, id): (_, &str, _)| {
-        Ok(Listed { path: path.into(), title: snapshot.catalog.title(id)?.into(), description: None })
+    let listed = |(_, note): (_, &FileRef<'_>)| {
+        Ok(Listed { path: note.path.into(), title: snapshot.catalog.title(note.id)?.into(), description: None })
     };
     fitting.into_iter().take(MOST_NAMED).map(listed).collect()
 }

@@ -1,21 +1,22 @@
 //! `history`: who changed what and why, in one note or in all the vault's repositories.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Capability, Context, Operation, page, past};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::git::ledger::{Deed, Depth, Entry, Ledger, Touch};
-use crate::git::{Repo, Source};
+use crate::git::{Repo, Source, no_repository};
 use crate::index::Snapshot;
-use crate::note::dates;
-use crate::note::{diff, names};
+use crate::note::{dates, diff, names};
 use crate::vault::{FileKind, Scanner, Scope};
 
 const DEFAULT_LIMIT: usize = 20;
+const MOST_ON_A_PAGE: usize = 200;
 const MOST_NOTES_LISTED: usize = 20;
 /// In a code repository, most commits touch no note. `stats` does not look past this many.
 const MOST_COMMITS_FOR_RECENT: usize = 50;
@@ -76,6 +77,13 @@ pub struct Particulars {
     pub reverted_by: Option<String>,
 }
 
+impl PastChange {
+    /// How many notes it touched besides the first `shown`.
+    pub fn notes_beyond(&self, shown: usize) -> usize {
+        self.notes.len().saturating_sub(shown) + self.more.unwrap_or(0)
+    }
+}
+
 impl Operation for History {
     const NAME: &'static str = "history";
     const DESCRIPTION: &'static str = "Who changed what and why, newest first, for a note or the vault.";
@@ -89,7 +97,11 @@ impl Operation for History {
         if let Some(id) = given(&self.change) {
             return one_in_full(context, &snapshot, &mut scanner, id, offset);
         }
-        let limit = page::limit(self.limit, DEFAULT_LIMIT)?.min(if context.caller.is_paged { 200 } else { usize::MAX });
+        let limit = page::limit(self.limit, DEFAULT_LIMIT)?.min(if context.caller.is_paged {
+            MOST_ON_A_PAGE
+        } else {
+            usize::MAX
+        });
         let since = given(&self.since).map(parse_since).transpose()?.map_or(i64::MIN, Timestamp::as_second);
         let actor = given(&self.actor).map(names::fold);
         let is_wanted = |entry: &Entry| {
@@ -100,10 +112,11 @@ impl Operation for History {
         let path = given(&self.note).map(|note| past::only_path(context, &snapshot, note)).transpose()?;
         let repositories = match &path {
             Some(path) => vec![context.engine.writer.repos.owner(path)?],
-            None => Some(past::repositories(context, &snapshot)?)
-                .filter(|it| !it.is_empty())
-                .ok_or_else(crate::git::no_repository)?,
+            None => past::repositories(context, &snapshot)?,
         };
+        if repositories.is_empty() {
+            return Err(no_repository());
+        }
 
         let mut lists = Vec::new();
         for (shared, source) in repositories.iter().flat_map(|it| [(it, Source::Branch), (it, Source::Snapshots)]) {
@@ -193,7 +206,7 @@ fn one_in_full(
                     .as_deref()
                     .map_or(Some(path.clone()), |it| repo.place.in_vault(it).filter(|it| is_shown(scanner, it)));
                 let text = |commit, path: &str| match repo.text_at(commit, &repo.place.inside(path)) {
-                    Err(error) if error.kind == crate::error::ErrorKind::Refused => Ok(Some("(not text)\n".into())),
+                    Err(error) if error.kind == ErrorKind::Refused => Ok(Some("(not text)\n".into())),
                     read => read,
                 };
                 let (before, after) =
@@ -282,7 +295,7 @@ fn is_shown(scanner: &mut Scanner, path: &str) -> bool {
 /// Merges lists that are each newest first, and keeps their order whatever the clocks said.
 /// A change that spans repositories becomes one.
 fn newest_first(lists: Vec<Vec<PastChange>>) -> Vec<PastChange> {
-    let mut lists: Vec<_> = lists.into_iter().map(std::collections::VecDeque::from).collect();
+    let mut lists: Vec<_> = lists.into_iter().map(VecDeque::from).collect();
     let (mut merged, mut places) = (Vec::<PastChange>::new(), foldhash::HashMap::default());
     while let Some(change) =
         lists.iter_mut().rev().max_by_key(|it| it.front().map(|it| it.time)).and_then(|it| it.pop_front())
@@ -291,6 +304,7 @@ fn newest_first(lists: Vec<Vec<PastChange>>) -> Vec<PastChange> {
         match merged.get_mut(place) {
             Some(same) => {
                 same.notes.extend(change.notes);
+                same.more = [same.more, change.more].into_iter().flatten().reduce(|a, b| a + b);
                 same.reason = same.reason.take().or(change.reason);
             }
             None => merged.push(change),

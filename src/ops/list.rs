@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::recall::FilterArguments;
 use super::{Capability, Context, Operation, page};
 use crate::error::Result;
+use crate::note::names;
 use crate::search::Archived;
 
 const DEFAULT_LIMIT: usize = 100;
@@ -53,7 +54,7 @@ impl Operation for ListNotes {
         let passes = context.passing(&self.filter, archived, &snapshot)?;
         let ids = (0..).zip(passes).filter_map(|(id, passes)| passes.then_some(id));
         let mut found = ids.map(|id| Ok((snapshot.catalog.path(id)?, id))).collect::<Result<Vec<_>>>()?;
-        found.retain(|it| crate::note::names::is_note(it.0));
+        found.retain(|it| names::is_note(it.0));
         found.sort_unstable();
 
         let (mut notes, mut budget) = (Vec::new(), context.budget());

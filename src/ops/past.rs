@@ -35,17 +35,16 @@ pub fn find_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> 
     let mut found = Vec::new();
     for shared in repositories(context, snapshot)? {
         for source in [Source::Branch, Source::Snapshots] {
-            found.extend(
-                shared
-                    .with_ledger(source, |repo, ledger| {
-                        let is_in_scope =
-                            |it: &Touch| repo.place.in_vault(&it.path).is_none_or(|it| snapshot.scope.contains(&it));
-                        Ok(position(ledger, id)?.filter(|&at| {
-                            !snapshot.scope.is_restricted() || ledger.entries[at].touches.iter().any(is_in_scope)
-                        }))
-                    })?
-                    .map(|_| Found { shared: Arc::clone(&shared), source }),
-            );
+            let is_there = shared.with_ledger(source, |repo, ledger| {
+                let is_in_scope =
+                    |it: &Touch| repo.place.in_vault(&it.path).is_none_or(|it| snapshot.scope.contains(&it));
+                let is_shown =
+                    |at: usize| !snapshot.scope.is_restricted() || ledger.entries[at].touches.iter().any(is_in_scope);
+                Ok(position(ledger, id)?.is_some_and(is_shown))
+            })?;
+            if is_there {
+                found.push(Found { shared: Arc::clone(&shared), source });
+            }
         }
     }
     match context.engine.writer.backlog().filter(|_| snapshot.scope.has_whole_repositories()) {
@@ -61,8 +60,10 @@ pub fn find_change(context: &Context<'_>, snapshot: &Snapshot<'_>, id: &str) -> 
 /// The newest entry that `id`, or its start, names.
 pub fn position(ledger: &Ledger, id: &str) -> Result<Option<usize>> {
     let id = id.trim().to_ascii_lowercase();
-    let fitting: Vec<_> =
-        (0..ledger.entries.len()).rev().filter(|&at| is_id(&id) && ledger.entries[at].is_called(&id)).collect();
+    if !is_id(&id) {
+        return Ok(None);
+    }
+    let fitting: Vec<_> = (0..ledger.entries.len()).rev().filter(|&at| ledger.entries[at].is_called(&id)).collect();
     if fitting.iter().any(|&at| ledger.entries[at].id() != ledger.entries[fitting[0]].id()) {
         return Err(Error::refused(format!("\"{id}\" is the start of several changes' ids"), "Give the whole id"));
     }

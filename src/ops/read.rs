@@ -12,12 +12,15 @@ use super::{Capability, Context, Operation, lookup, past, versions};
 use crate::error::{Error, Result};
 use crate::index::Snapshot;
 use crate::index::text::facet::Facet;
-use crate::note::{Citation, Content, Note, Version, sections};
+use crate::note::{Citation, Content, Note, Version, names, sections};
 use crate::search::{Check, Trusted};
+use crate::system::today;
 
 /// Of a note too long for one result, this much comes with the outline.
 const OPENING: usize = 3_000;
 const MOST_WARNINGS: usize = 20;
+/// Of a longer outline, a reader of sections gets only those.
+const SHORT_OUTLINE: usize = 40;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ReadNote {
@@ -98,16 +101,42 @@ impl Operation for ReadNote {
         if self.at.is_none() && self.cursor.is_none() {
             context.count_as_read(&read.path);
         }
-        if let Some(file) = snapshot.catalog.at(&read.path)? {
-            let (corrections, today) = (snapshot.corrections()?, crate::system::today());
-            let current =
-                corrections.standing(snapshot.text(), file.id, today).first().map(|&id| snapshot.catalog.path(id));
-            read.superseded_by = current.transpose()?.map(Into::into);
-            read.trusted = context.trust(&context.knowledge(&snapshot)?)?.of(file.path)?;
-        }
-        read.degraded = context.degraded();
+        read.add_standing(context, &snapshot)?;
         Ok(read)
     }
+}
+
+impl NoteText {
+    /// What the note says of itself, without its fields, outline and text.
+    pub(super) fn about(note: &Note<'_>, path: &str, version: Version) -> Self {
+        let warnings = note.warnings.iter().filter(|it| it.concerns_readers()).take(MOST_WARNINGS);
+        Self {
+            path: path.to_owned(),
+            title: note.title.clone(),
+            version: version.to_string(),
+            archived: note.fields.archived(),
+            stale: note.fields.stale_after().is_some_and(|date| date < today()),
+            expired: note.fields.provenance().validity.has_ended(today()),
+            warnings: warnings.map(|it| format!("line {}: {}", it.line, it.message)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Adds what the rest of the vault says of it.
+    pub(super) fn add_standing(&mut self, context: &Context<'_>, snapshot: &Snapshot<'_>) -> Result<()> {
+        if let Some(file) = snapshot.catalog.at(&self.path)? {
+            let current = snapshot.corrections()?.standing(snapshot.text(), file.id, today());
+            self.superseded_by = current.first().map(|&id| snapshot.catalog.path(id)).transpose()?.map(Into::into);
+            self.trusted = context.trust(&context.knowledge(snapshot)?)?.of(file.path)?;
+        }
+        self.degraded = context.degraded();
+        Ok(())
+    }
+}
+
+/// The check of each section. It is empty where the repository has none.
+pub(super) fn checks(context: &Context<'_>, note: &Note<'_>, path: &str) -> Vec<Check> {
+    Checks::new(context).of(path, || (0..note.sections.len()).map(|at| note.section_hash(at)).collect())
 }
 
 impl ReadNote {
@@ -116,7 +145,7 @@ impl ReadNote {
         let path = named.file.path;
         let content = snapshot.content(path)?;
         let note = content.parse(snapshot.catalog.app, path);
-        if crate::note::names::is_note(path) {
+        if names::is_note(path) {
             versions::remember(context, path, note.text);
         }
         let ranges = select(context, &note, path, named.subpath.iter().chain(&self.sections))?;
@@ -171,24 +200,18 @@ impl ReadNote {
         ranges: &[Range<usize>],
     ) -> Result<NoteText> {
         let mut budget = context.budget();
-        let version = version.to_string();
-        let (entries_given, bytes_given) = self.resume(&version, path)?;
+        let mut about = NoteText::about(note, path, version);
+        let (entries_given, bytes_given) = self.resume(&about.version, path)?;
         let is_first_page = entries_given == 0 && bytes_given == 0;
         let is_whole = ranges.is_empty();
-        let mut warnings: Vec<_> = note
-            .warnings
-            .iter()
-            .filter(|it| it.concerns_readers())
-            .take(MOST_WARNINGS)
-            .map(|it| format!("line {}: {}", it.line, it.message))
-            .collect();
         let mut header = Budget::new(budget.left() / 4);
+        // This spends the budget's one exception, which a huge first field would otherwise take.
         header.admit(&());
         let fields: Map<_, _> = header.fill(note.fields.0.clone()).into_iter().collect();
         let has_all_fields = fields.len() == note.fields.0.len();
         if !has_all_fields {
             let (given, all) = (fields.len(), note.fields.0.len());
-            warnings.push(format!(
+            about.warnings.push(format!(
                 "only {given} of {all} fields fit in `fields`, so the whole note's `text` has its front matter"
             ));
         }
@@ -199,17 +222,15 @@ impl ReadNote {
             text.get(bytes_given..).ok_or_else(|| page::bad_cursor(self.cursor.as_deref().unwrap_or_default()))?;
 
         let tags = header.fill(note.tag_names());
-        budget.admit(&(&fields, &tags, &warnings, path, &note.title));
+        budget.admit(&(&fields, &tags, &about.warnings, path, &note.title));
 
-        // Of a long outline, a reader of sections needs only those.
         let is_listed = |(_, section): &(usize, &sections::Section)| {
             is_whole
-                || note.sections.len() <= 40
+                || note.sections.len() <= SHORT_OUTLINE
                 || ranges.iter().any(|it| it.start < section.range.end && section.range.start < it.end)
         };
         let listed: Vec<_> = note.sections.iter().enumerate().filter(is_listed).skip(entries_given).collect();
-        let checks =
-            Checks::new(context).of(path, || (0..note.sections.len()).map(|at| note.section_hash(at)).collect());
+        let checks = checks(context, note, path);
         let mut for_outline = Budget::new(budget.left().saturating_sub(2 * OPENING));
         let outline = for_outline.fill(listed.iter().map(|&(at, section)| OutlineEntry {
             id: section.id.clone(),
@@ -226,23 +247,9 @@ impl ReadNote {
             shown = fitting_lines(rest, OPENING);
         }
         let truncated = shown.len() < rest.len() || outline.len() < listed.len();
-        Ok(NoteText {
-            path: path.to_owned(),
-            title: note.title.clone(),
-            cursor: truncated
-                .then(|| format!("{}.{}.{version}", entries_given + outline.len(), bytes_given + shown.len())),
-            version,
-            fields,
-            tags,
-            outline,
-            text: shown.to_owned(),
-            archived: note.fields.archived(),
-            stale: note.fields.stale_after().is_some_and(|date| date < crate::system::today()),
-            expired: note.fields.provenance().validity.has_ended(crate::system::today()),
-            warnings,
-            truncated,
-            ..NoteText::default()
-        })
+        let cursor =
+            truncated.then(|| format!("{}.{}.{version}", entries_given + outline.len(), bytes_given + shown.len()));
+        Ok(NoteText { fields, tags, outline, text: shown.to_owned(), truncated, cursor, ..about })
     }
 
     fn resume(&self, version: &str, path: &str) -> Result<(usize, usize)> {

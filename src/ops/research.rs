@@ -56,7 +56,7 @@ impl Operation for Search {
         let recalled = recall.run(context)?;
         let results = recalled.hits.into_iter().map(|hit| Document {
             url: url_of(context, &hit.path),
-            metadata: doubts(hit.stale, hit.superseded_by),
+            metadata: doubts(hit.stale || hit.origin.expired, hit.superseded_by),
             id: hit.path,
             title: hit.title,
             text: hit.text,
@@ -83,6 +83,7 @@ impl Operation for Fetch {
         }
         let mut metadata = doubts(page.stale || page.expired, page.superseded_by);
         metadata.extend(page.cursor.map(|it| ("next".into(), format!("{}{CURSOR_MARK}{it}", page.path).into())));
+        metadata.extend(page.degraded.map(|it| ("degraded".into(), it.into())));
         metadata.extend((!page.fields.is_empty()).then(|| ("fields".into(), page.fields.into())));
         Ok(Document { url: url_of(context, &page.path), id: self.id, title: page.title, text: page.text, metadata })
     }

@@ -8,12 +8,14 @@ use super::page::Budget;
 use super::sync::{RepoState, state_of};
 use super::{Capability, Context, Operation, past};
 use crate::error::Result;
-use crate::index::Coverage;
+use crate::index::{Coverage, Snapshot};
+use crate::note::Warning;
 use crate::sync::records::{self, Record};
 use crate::vault::FileKind;
 
 const MOST_WANTED: usize = 10;
 const MOST_RECENT: usize = 5;
+const NOTES_A_CHANGE: usize = 3;
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Stats {}
@@ -112,44 +114,15 @@ impl Operation for Stats {
         let next_model = (chosen.filter(|&it| spaces.first().is_some_and(|serving| serving.pack != *it)))
             .map(|pack| NextModel { name: pack.name.clone(), embedded: switched.map(|it| it.embedded()) });
 
-        let mut files = snapshot.catalog.files()?;
-        let canvases = files.iter().filter(|it| it.1.is_searched_canvas()).count();
-        let warned = snapshot.catalog.notes()?.into_iter().filter(|it| !it.1.warnings.is_empty());
-        let mut warned: foldhash::HashMap<_, _> = warned.map(|(id, note)| (id, note.warnings)).collect();
-        files.retain(|(id, file)| file.kind != FileKind::Note || warned.contains_key(id));
-        files.sort_unstable_by(|a, b| a.1.path.cmp(&b.1.path));
-        let aside = context.engine.writer.kept_aside().into_iter().filter(|it| snapshot.scope.contains(&it.0)).map(
-            |(path, file)| {
-                let message = format!(
-                    "a write was cut off, and the note has changed since; its text is kept in {}",
-                    file.display()
-                );
-                NoteWarning { path, line: 1, message }
-            },
-        );
-        let (mut skipped, mut warnings): (_, Vec<_>) = (Vec::new(), aside.collect());
-        for (id, file) in files {
-            match file.kind {
-                FileKind::Note => {
-                    let found = warned.remove(&id).into_iter().flatten();
-                    warnings.extend(found.filter(|it| it.concerns_readers()).map(|it| NoteWarning {
-                        path: file.path.clone(),
-                        line: it.line,
-                        message: it.message,
-                    }));
-                }
-                FileKind::Unlisted(reason) | FileKind::Skipped(reason) => {
-                    skipped.push(Skipped { path: file.path, reason })
-                }
-                FileKind::Attachment | FileKind::Repository => {}
-            }
-        }
+        let Census { canvases, skipped, warnings } = Census::of(&snapshot)?;
+        let warnings: Vec<_> = kept_aside(context, &snapshot).chain(warnings).collect();
+        let archived = snapshot.text().live_runs().filter(|run| run.archived && snapshot.catalog.shows(run.id));
         let repos =
             snapshot.catalog.repositories()?.into_iter().map(|it| if it.is_empty() { "." } else { it }.to_owned());
         let mut recent = history::recent(context, &snapshot, MOST_RECENT)?;
         for change in &mut recent {
-            change.more = Some(change.more.unwrap_or(0) + change.notes.len().saturating_sub(3)).filter(|&it| it > 0);
-            change.notes.truncate(3);
+            change.more = Some(change.notes_beyond(NOTES_A_CHANGE)).filter(|&it| it > 0);
+            change.notes.truncate(NOTES_A_CHANGE);
         }
 
         // What went wrong in Git may name any note.
@@ -164,7 +137,7 @@ impl Operation for Stats {
         Ok(VaultStats {
             notes: snapshot.runs().count().saturating_sub(canvases),
             canvases,
-            archived: snapshot.runs().filter(|run| run.archived).count(),
+            archived: archived.count(),
             passages: coverage.passages,
             embedded: coverage.embedded(),
             failed: coverage.failed,
@@ -190,6 +163,43 @@ impl Operation for Stats {
             degraded: context.degraded(),
         })
     }
+}
+
+/// What takes a pass over all files. The lists are by path.
+#[derive(Default)]
+struct Census {
+    canvases: usize,
+    skipped: Vec<Skipped>,
+    warnings: Vec<NoteWarning>,
+}
+
+impl Census {
+    fn of(snapshot: &Snapshot<'_>) -> Result<Self> {
+        let mut census = Self::default();
+        for (_, file) in snapshot.catalog.files()? {
+            census.canvases += usize::from(file.is_searched_canvas());
+            if let FileKind::Unlisted(reason) | FileKind::Skipped(reason) = file.kind {
+                census.skipped.push(Skipped { path: file.path, reason });
+            }
+        }
+        for (id, note) in snapshot.catalog.notes()? {
+            for Warning { line, message, .. } in note.warnings.into_iter().filter(Warning::concerns_readers) {
+                census.warnings.push(NoteWarning { path: snapshot.catalog.path(id)?.into(), line, message });
+            }
+        }
+        census.skipped.sort_by(|a, b| a.path.cmp(&b.path));
+        census.warnings.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(census)
+    }
+}
+
+fn kept_aside(context: &Context<'_>, snapshot: &Snapshot<'_>) -> impl Iterator<Item = NoteWarning> {
+    let kept = context.engine.writer.kept_aside().into_iter().filter(|(path, _)| snapshot.scope.contains(path));
+    kept.map(|(path, file)| {
+        let message =
+            format!("a write was cut off, and the note has changed since; its text is kept in {}", file.display());
+        NoteWarning { path, line: 1, message }
+    })
 }
 
 fn is_zero(count: &usize) -> bool {

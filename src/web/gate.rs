@@ -116,6 +116,10 @@ async fn admit(site: Arc<Site>, route: &'static Route, origin: Origin, peer: Soc
         Ok(body) => body,
         Err(refusal) => return refusal.into_response(),
     };
+    if memchr::memchr_iter(b'&', &body).nth(MOST_FIELDS - 1).is_some() {
+        let why = "The form is over the limit of 1,300 fields, so nothing was written. Change the note in the editor.";
+        return (StatusCode::PAYLOAD_TOO_LARGE, why).into_response();
+    }
     let answered = tokio::task::spawn_blocking(move || (answer(site, route, origin.0, peer, &head, body), head)).await;
     let Ok((mut response, head)) = answered else {
         return (StatusCode::INTERNAL_SERVER_ERROR, "rootnote failed on this request. Its log says why.")
@@ -141,14 +145,14 @@ fn answer(site: Arc<Site>, route: &Route, origin: String, peer: SocketAddr, head
     };
     let (known, notice) = (cookie("session"), cookie("notice").filter(|_| head.method == Method::GET));
     let query = head.uri.query().unwrap_or_default().as_bytes();
-    let fields = url::form_urlencoded::parse(&body).chain(url::form_urlencoded::parse(query));
+    let fields = url::form_urlencoded::parse(&body).chain(url::form_urlencoded::parse(query).take(MOST_FIELDS));
     let rest = route.path.find('{').and_then(|at| head.uri.path().get(at..)).unwrap_or_default();
     let mut visit = Visit {
         peer: site.address.peer(peer.ip(), &head.headers),
         target: head.uri.path_and_query().map_or("/", |it| it.as_str()).into(),
         rest: percent_decode_str(rest).decode_utf8_lossy().into(),
-        fields: fields.take(MOST_FIELDS).map(|it| (it.0.into(), it.1.into())).collect(),
-        notice: notice.as_ref().and_then(|it| site.notices.take(it)),
+        fields: fields.map(|it| (it.0.into(), it.1.into())).collect(),
+        notice: notice.and_then(|it| site.notices.take(&it)),
         cookie: known.clone().unwrap_or_else(secret::random),
         who: None,
         body: body.clone(),
@@ -165,7 +169,7 @@ fn answer(site: Arc<Site>, route: &Route, origin: String, peer: SocketAddr, head
     {
         visit.set_cookie(&mut response, "session", &visit.cookie);
     }
-    if notice.is_some() && visit.notice.is_some() {
+    if visit.notice.is_some() {
         visit.set_cookie(&mut response, "notice", "");
     }
     response

@@ -13,6 +13,7 @@ use super::gate::{self, Origin};
 use super::{Site, oauth, visit};
 use crate::mcp::{self, Guest};
 use crate::ops::LARGEST_REQUEST;
+use crate::records::Schemas;
 
 pub async fn answer(
     State(site): State<Arc<Site>>,
@@ -46,7 +47,7 @@ pub async fn answer(
         return too_little("This token may only read. Connect again with an account that may write, and allow it");
     }
     let notes_url = format!("{origin}/documents/");
-    let has_records = crate::records::Schemas::exist_in(&site.vault);
+    let has_records = Schemas::exist_in(&site.vault);
     let guest =
         Guest { identity: visit::identity(grant), client: grant.name.clone(), may_write, notes_url, has_records };
     mcp::answer_over_http(&site.backend, guest, Request::from_parts(head, body.into())).await

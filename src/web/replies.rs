@@ -30,9 +30,11 @@ pub struct Progress {
 impl Replies {
     pub fn ensure_room(&self, visit: &Visit) -> Result<()> {
         let running = self.0.lock().keys().filter(|it| it.0 == visit.account().name).count();
-        let refusal =
-            || Error::refused("the assistant is at work on three replies for you already", "Wait for one, or stop it");
-        (running < MOST_FOR_AN_ACCOUNT).then_some(()).ok_or_else(refusal)
+        if running >= MOST_FOR_AN_ACCOUNT {
+            let message = "the assistant is at work on three replies for you already";
+            return Err(Error::refused(message, "Wait for one, or stop it"));
+        }
+        Ok(())
     }
 
     pub fn progress(&self, visit: &Visit, id: &str) -> Option<Progress> {

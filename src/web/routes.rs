@@ -7,7 +7,7 @@ use super::accounts::Right;
 use super::oauth;
 use super::pages::{
     self, account, activity, admin, calls, chat, documents, editor, factors, graph, knowledge, record_form, records,
-    search, sign_in,
+    review, search, sign_in,
 };
 use super::visit::Visit;
 use crate::error::Result;
@@ -70,7 +70,7 @@ pub static ROUTES: &[Route] = &[
     get("/changes/{id}", READ, activity::one_change),
     post("/confirm", WRITE, activity::confirm),
     post("/undo", WRITE, activity::undo),
-    post("/review", WRITE, activity::review),
+    post("/review", WRITE, review::answer),
     get("/documents", READ, documents::page),
     get("/documents/", READ, documents::page),
     get("/documents/{*path}", READ, documents::page),

@@ -10,12 +10,11 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use cookie::{Cookie, SameSite};
 
-use super::Site;
 use super::accounts::grants::{Grant, SIGN_IN_LASTS};
 use super::accounts::{Account, Right};
+use super::{Site, secret};
 use crate::error::Result;
 use crate::ops::{Caller, Identity, Operation};
-use crate::web::secret;
 
 pub struct Visit {
     pub site: Arc<Site>,
@@ -75,16 +74,17 @@ impl Visit {
 
     /// Runs an operation as the signed-in person.
     pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        self.site.backend.run(input, self.caller()?)
+        self.site.door(&self.caller()?).run(input)
     }
 
     /// Like [`Self::run`], for what a page needs, which is no use of the notes.
     pub fn look<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        self.site.backend.run(input, Caller { leaves_no_trace: true, ..self.caller()? })
+        self.site.door(&Caller { leaves_no_trace: true, ..self.caller()? }).run(input)
     }
 
+    /// Not cut to what a tool may return.
     pub fn look_in_full<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        self.site.backend.run(input, Caller { leaves_no_trace: true, is_paged: false, ..self.caller()? })
+        self.site.door(&Caller { leaves_no_trace: true, is_paged: false, ..self.caller()? }).run(input)
     }
 
     /// The `next` field, if that is a page of this site.

@@ -334,3 +334,17 @@ fn accounts_see_nothing_of_each_others_conversations() {
     eventually(|| other.get(&theirs).text.contains("I cannot."));
     assert!(model.last_heard().contains("there is no tool \\\"append\\\"") && site.folder.read("Tea.md") == TEA);
 }
+
+#[test]
+fn a_damaged_conversation_hides_no_other_on_the_page() {
+    let (folder, model) = vault("");
+    let site = Site::of(folder);
+    let mut owner = site.signed_in("owner");
+    model.will([says("Hot.")]);
+    let page = owner.post("/chat", &[("text", "About the quince")]).header("location").replace("#end", "");
+    eventually(|| owner.get(&page).text.contains("note answer"));
+    let mut authors = std::fs::read_dir(site.folder.own_folder("state").join("conversations")).unwrap();
+    std::fs::write(authors.next().unwrap().unwrap().path().join("0a1b2c3d4e5f.json"), "{").unwrap();
+    let listed = owner.get("/chat").text;
+    assert!(listed.contains("About the quince") && listed.contains("cannot be read"));
+}

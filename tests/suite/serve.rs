@@ -395,3 +395,66 @@ fn what_the_person_types_is_theirs_and_no_client_passes_for_them() {
     let is_agents = |note| site.folder.call("knowledge", json!({"note": note}))["notes"][0]["by_agents"].clone();
     assert_eq!([is_agents("typed"), is_agents("called")], [false, true]);
 }
+
+#[test]
+fn a_long_note_is_confirmed_only_once_its_last_section_is() {
+    let text: String = (0..400).map(|part| format!("## Part {part}\nText {part}\n")).collect();
+    let site = Site::of(vault());
+    let mut browser = site.signed_in("owner");
+    browser.post("/new", &[("path", "long"), ("text", &text)]);
+    let version = site.folder.version("long");
+    let mut confirm = |parts: std::ops::Range<usize>| {
+        let sections: Vec<_> = parts.map(|it| format!("part-{it}")).collect();
+        let mut fields = vec![("note", "long.md"), ("version", version.as_str().unwrap())];
+        fields.extend(sections.iter().map(|it| ("section", it.as_str())));
+        assert_eq!(browser.post("/confirm", &fields).status, 303);
+        ["/documents/long.md", "/"].map(|page| browser.get(page).text.contains(">Confirmed<"))
+    };
+    assert_eq!([confirm(0..399), confirm(399..400)], [[false; 2], [true; 2]]);
+    assert_eq!(site.folder.json(&["knowledge", "show", "long"])["reads"], 3);
+}
+
+#[test]
+fn a_form_with_too_many_fields_is_refused_and_never_cut() {
+    let site = Site::of(vault());
+    let mut fields = vec![("path", "c"); 1_300];
+    fields.push(("text", "Typed last"));
+    assert_eq!(site.signed_in("owner").post("/new", &fields).status, 413);
+}
+
+#[test]
+fn a_blank_id_names_no_change() {
+    assert_eq!(Site::of(vault()).signed_in("owner").get("/changes/%20").status, 400);
+}
+
+#[test]
+fn the_tree_opens_to_a_note_and_search_finds_the_start_of_a_name() {
+    let files =
+        [("a/b/Q3_Plan.md", ""), ("a/b c/Öl-plan.md", ""), ("a/gone.md", "---\narchived: true\n---"), ("z.md", "")];
+    let site = Site::of(Folder::with(&files));
+    let mut browser = site.signed_in("owner");
+    let mut linked = |page: &str, start: &str, end: &str| {
+        let part = browser.get(page).between(start, end).unwrap();
+        part.split("href=\"/documents/").skip(1).map(|it| it.split('"').next().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    let tree = "class=\"tree\"";
+    assert_eq!(linked("/documents/a/b/Q3_Plan.md", tree, "</nav>"), "a a/b a/b/Q3_Plan.md a/b%20c z.md");
+    assert_eq!(linked("/search?q=pl", tree, "</nav>"), "a z.md");
+    for (query, found) in [("q3-pl", "a/b/Q3_Plan.md"), ("%C3%B6L+pl", "a/b%20c/%C3%96l-plan.md")] {
+        assert!(
+            linked(&format!("/search?typing=1&q={query}"), "class=\"hits\"", "</ul>").starts_with(found),
+            "{query}"
+        );
+    }
+    assert_eq!(browser.get("/documents/a/none").status, 404);
+}
+
+#[test]
+fn a_note_that_has_ceased_to_be_valid_is_marked_wherever_it_is_found() {
+    let site = Site::of(Folder::with(&[("a.md", "---\nvalid_to: 2020-01-01\n---\nmarmalade")]));
+    let found = site.call(&site.token(&["owner"]), "search", json!({"query": "marmalade"}));
+    assert_eq!(found["results"][0]["metadata"]["stale"], true);
+    let mut browser = site.signed_in("owner");
+    assert!(browser.get("/search?q=marmalade").text.contains("out of date"));
+    assert!(browser.get("/documents/a.md").text.contains("ceased to be valid"));
+}

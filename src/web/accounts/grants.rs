@@ -146,8 +146,10 @@ impl Register {
             self.grants.remove(at);
             return None;
         }
-        let is_its_own = secret::fits(client_id, &app.client) && app.audience == resource;
-        self.grants[at..].first_mut().filter(|_| is_its_own)?.rotate(token.split('_').nth(2)?)
+        if !secret::fits(client_id, &app.client) || app.audience != resource {
+            return None;
+        }
+        self.grants[at].rotate(token.split('_').nth(2)?)
     }
 
     /// Takes any of a grant's tokens.

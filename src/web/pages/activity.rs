@@ -4,32 +4,33 @@ use axum::response::Response;
 use maud::{Markup, html};
 
 use super::diff::Diff;
-use super::{form, hidden, note_link, time, trouble};
-use crate::error::Result;
+use super::{form, hidden, note_link, outcome, review, time, trouble};
+use crate::error::{Error, Result};
 use crate::git::message::WEB_CLIENT;
 use crate::note::links::in_url;
 use crate::note::names;
 use crate::ops::history::{History, PastChange};
 use crate::ops::read::ReadNote;
+use crate::ops::writes::WriteArguments;
 use crate::ops::writes::confirm::{Checker, Confirm};
 use crate::ops::writes::revert::Revert;
-use crate::ops::writes::review::{Review, Reviewed, Shown};
-use crate::ops::writes::{WriteArguments, Written};
 use crate::search::Checked;
 use crate::vault::assistant::is_chat;
 use crate::web::accounts::Right;
 use crate::web::visit::Visit;
 
 const CHANGES_A_PAGE: usize = 15;
+const NOTES_NAMED: usize = 3;
 const LINES_A_CHANGE: usize = 40;
-const PROPOSALS_SHOWN: usize = 3;
+/// Of `history`, for the page of one change.
+const MOST_RESULTS: usize = 50;
 
 pub fn page(visit: &Visit) -> Result<Response> {
     let (note, actor, cursor) = (visit.given("note"), visit.given("actor"), visit.given("cursor"));
     let filter =
         [("note", &note), ("actor", &actor)].map(|(key, it)| it.as_ref().map(|it| format!("&{key}={}", in_url(it))));
     let filter: String = filter.into_iter().flatten().collect();
-    let queue = (filter.is_empty() && cursor.is_none()).then(|| queue(visit));
+    let queue = (filter.is_empty() && cursor.is_none()).then(|| review::queue(visit));
     let about = note.as_deref().map(note_link).or(actor.as_ref().map(|it| html! { bdi { (it) } }));
     let history = History {
         note: note.map(|it| format!("/{it}")),
@@ -59,20 +60,29 @@ pub fn one_change(visit: &Visit) -> Result<Response> {
     Ok(super::page(visit, "Change", html! { h1 { "Change " code { (visit.rest) } } (card(visit, &visit.rest, None)?) }))
 }
 
-fn card(visit: &Visit, id: &str, most_lines: Option<usize>) -> Result<Markup> {
-    const MOST_PAGES: usize = 50;
-    let page = |cursor| visit.look(&History { change: Some(id.into()), cursor, ..History::default() });
-    let mut first = page(None)?;
+/// With the start of its diff, and whether that has more.
+fn fetch(visit: &Visit, id: &str, most_results: usize) -> Result<(PastChange, String, bool)> {
+    // Without an id, `history` would list all changes.
+    if id.trim().is_empty() {
+        return Err(Error::refused("that names no change", "Choose one on the start page"));
+    }
+    let result = |cursor| visit.look(&History { change: Some(id.into()), cursor, ..History::default() });
+    let mut first = result(None)?;
     let (mut change, mut cursor) = (first.changes.remove(0), first.cursor);
     let mut text = change.diff.take().unwrap_or_default();
-    for _ in 1..if most_lines.is_some() { 1 } else { MOST_PAGES } {
+    for _ in 1..most_results {
         let Some(at) = cursor.take() else { break };
-        let next = page(Some(at))?;
+        let next = result(Some(at))?;
         text.extend(next.changes.into_iter().filter_map(|it| it.diff));
         cursor = next.cursor;
     }
+    Ok((change, text, cursor.is_some()))
+}
+
+fn card(visit: &Visit, id: &str, most_lines: Option<usize>) -> Result<Markup> {
+    let (change, text, has_more) = fetch(visit, id, if most_lines.is_some() { 1 } else { MOST_RESULTS })?;
     let diff = Diff::parse(&text);
-    let is_cut = cursor.is_some() || most_lines.is_some_and(|it| diff.len() > it);
+    let is_cut = has_more || most_lines.is_some_and(|it| diff.len() > it);
     let (is_undone, anchor) = (change.particulars.reverted_by.is_some(), format!("change-{}", change.id));
     let back = if most_lines.is_some() { format!("{}#{anchor}", visit.target) } else { visit.target.clone() };
     let is_new = text.starts_with("--- /dev/null");
@@ -109,13 +119,13 @@ fn headline(change: &PastChange, is_new: bool) -> Markup {
         _ => "committed",
     };
     let client = change.particulars.client.as_deref().filter(|&it| it != WEB_CLIENT && !it.starts_with(&change.actor));
-    let more = change.more.unwrap_or(0) + change.notes.len().saturating_sub(3);
+    let more = change.notes_beyond(NOTES_NAMED);
     html! {
         span {
             a.actor href={ "/?actor=" (in_url(&change.actor)) } { bdi { (change.actor) } }
             @if let Some(client) = client { " " bdi.badge { (client) } }
             " " (verb) " "
-            @for (at, path) in change.notes.iter().take(3).enumerate() { @if at > 0 { ", " } (note_link(path)) }
+            @for (at, path) in change.notes.iter().take(NOTES_NAMED).enumerate() { @if at > 0 { ", " } (note_link(path)) }
             @if more > 0 { " and " (more) " more" }
         }
     }
@@ -126,8 +136,9 @@ fn confirmation(visit: &Visit, change: &PastChange, is_new: bool, back: &str) ->
     let sections = &change.particulars.sections;
     let has_written = change.notes.len() == 1 && (is_new || !sections.is_empty());
     let (note, at) = (format!("/{}", change.notes[0]), Some(change.id.clone()));
-    let read = has_written.then(|| visit.look(&ReadNote { note, at, sections: sections.clone(), cursor: None }).ok());
-    let Some(read) = read.flatten() else { return html! {} };
+    // A tool's page may hold only the start of the outline, which says nothing of the rest.
+    let whole = ReadNote { note, at, sections: sections.clone(), cursor: None };
+    let Some(read) = has_written.then(|| visit.look_in_full(&whole).ok()).flatten() else { return html! {} };
     let mut written = read.outline.iter().filter(|it| sections.is_empty() || sections.contains(&it.id));
     html! {
         @if written.all(|it| it.check.checked == Checked::Human) { span.badge.good { "Confirmed" } }
@@ -145,50 +156,6 @@ pub fn confirm_button(visit: &Visit, path: &str, version: &str, sections: &[Stri
     form(visit, "/confirm", fields)
 }
 
-/// Suggestions that any agent may answer stay behind a link, so that they do not push the changes out of sight.
-fn queue(visit: &Visit) -> Result<Markup> {
-    let limit = visit.given("queue").is_none().then_some(PROPOSALS_SHOWN);
-    let Reviewed::Listed { mut proposals, total, .. } = visit.look(&Review { limit, ..Review::default() })? else {
-        return Ok(html! {});
-    };
-    proposals.retain(|it| limit.is_none() || it.waits_for == "person");
-    let more =
-        names::counted(total - proposals.len(), if proposals.is_empty() { "suggestion" } else { "more proposal" });
-    Ok(html! {
-        @if !proposals.is_empty() { h2 { "To review " span.badge.warn { (total) } } }
-        @for proposal in &proposals { (proposal_card(visit, proposal)) }
-        @if limit.is_some() && proposals.len() < total { p { a href="/?queue=all" { (more) " to review" } } }
-        @if !proposals.is_empty() { h2 { "Changes" } }
-    })
-}
-
-fn proposal_card(visit: &Visit, listed: &Shown) -> Markup {
-    // The listing shortens diffs, and nobody should accept what they have not been shown.
-    let whole = Review { id: Some(listed.id.clone()), ..Review::default() };
-    let whole = listed.diff.ends_with('…').then(|| visit.look_in_full(&whole).ok()).flatten();
-    let proposal = if let Some(Reviewed::Listed { proposals, .. }) = &whole { &proposals[0] } else { listed };
-    let answers: &[_] = match proposal.kind.as_str() {
-        "conflict" => &[("replace", "Replace"), ("both", "Keep both"), ("reject", "Reject")],
-        _ => &[("accept", "Accept"), ("reject", "Reject")],
-    };
-    let fields = html! {
-        (hidden("id", &proposal.id)) (hidden("next", &visit.target))
-        @if proposal.kind == "distill" {
-            label { "The card's title" input name="title"; }
-            label { "Its main idea" textarea name="text" rows="3" {} }
-        }
-        .actions { @for (answer, label) in answers { button name="answer" value=(answer) { (label) } } }
-    };
-    html! {
-        article.card.proposal {
-            header { span { span.badge.warn { (proposal.kind) } @for (at, path) in proposal.notes.iter().enumerate() { (if at > 0 { ", " } else { " " }) (note_link(path)) } } }
-            p.reason { (proposal.evidence) }
-            @if proposal.kind != "distill" { (Diff::parse(&proposal.diff).render(usize::MAX)) }
-            @if visit.may(Right::Write) { (form(visit, "/review", fields)) }
-        }
-    }
-}
-
 pub fn confirm(visit: &Visit) -> Result<Response> {
     let written = visit.run(&Confirm {
         note: format!("/{}", visit.field("note")),
@@ -202,20 +169,4 @@ pub fn confirm(visit: &Visit) -> Result<Response> {
 pub fn undo(visit: &Visit) -> Result<Response> {
     let written = visit.run(&Revert { change: visit.given("change"), ..Revert::default() })?;
     Ok(visit.redirect_saying(&visit.next(), outcome("Undone, as a new change that can be undone in turn.", written)))
-}
-
-pub fn review(visit: &Visit) -> Result<Response> {
-    let [id, answer, title, text] = ["id", "answer", "title", "text"].map(|it| visit.given(it));
-    let notice = match visit.run(&Review { id, answer, title, text, ..Review::default() })? {
-        Reviewed::Written(written) => outcome("The answer is written.", *written),
-        _ => "The answer is recorded.".into(),
-    };
-    Ok(visit.redirect_saying(&visit.next(), notice))
-}
-
-/// With whatever the write has to add.
-pub fn outcome(done: &str, written: Written) -> String {
-    let left =
-        (!written.left.is_empty()).then(|| format!("Links were left as they are in {}.", written.left.join(", ")));
-    [Some(done.into()), written.why, written.warning, left].into_iter().flatten().collect::<Vec<String>>().join(" ")
 }

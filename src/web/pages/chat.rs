@@ -4,9 +4,8 @@ use axum::Json;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 
-use super::activity::outcome;
 use super::diff::Diff;
-use super::{form, hidden, href, markdown, note_link, time, trouble};
+use super::{form, hidden, href, markdown, note_link, outcome, time, trouble};
 use crate::assistant::conversation::{Conversation, Turn, Verdict};
 use crate::assistant::store::Store;
 use crate::assistant::{self, Chat};
@@ -32,7 +31,7 @@ fn store(visit: &Visit) -> Result<Store> {
 
 pub fn overview(visit: &Visit) -> Result<Response> {
     let most = if visit.given("all").is_some() { usize::MAX } else { LISTED };
-    let conversations = store(visit)?.list().take(most).collect::<Result<Vec<_>>>()?;
+    let conversations: Vec<_> = store(visit)?.list().take(most).collect();
     let content = html! {
         h1 { "Chat" }
         @match Model::open(&visit.site.vault) {
@@ -42,12 +41,13 @@ pub fn overview(visit: &Visit) -> Result<Response> {
             }
             Err(error) => (trouble(&error)),
         }
-        ul.rows { @for it in &conversations {
-            li {
+        ul.rows { @for listed in &conversations { li { @match listed {
+            Ok(it) => {
                 span { a href={ "/chat/" (it.id) } { (it.title) } @if it.is_paused { " " span.badge.warn { "stopped at a write" } } }
                 span.faint { (time(it.time)) }
             }
-        } }
+            Err(error) => (trouble(error)),
+        } } } }
         @if conversations.len() == LISTED { p { a href="/chat?all=1" { "All conversations" } } }
     };
     Ok(super::page(visit, "Chat", content))
@@ -118,7 +118,7 @@ fn turns(visit: &Visit, turns: &[Turn]) -> Markup {
 
 fn answer(visit: &Visit, text: &str) -> Result<Markup> {
     // The empty line keeps a leading rule from being read as front matter.
-    Ok(markdown::body(&visit.look(&DisplayNote { path: "Chat.md".into(), draft: Some(format!("\n{text}")) })?))
+    Ok(markdown::body(&visit.look(&DisplayNote::draft("Chat.md", format!("\n{text}")))?))
 }
 
 fn under_way(visit: &Visit, here: &str, progress: &Progress) -> Markup {

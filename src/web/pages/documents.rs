@@ -1,15 +1,15 @@
 //! `/documents`: the folder tree, and whatever is at a path in it.
 
 use axum::Extension;
-use axum::http::header;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 
-use super::{href, missing, note, search, wide};
-use crate::error::Result;
+use super::{degraded, failure, href, missing, note, search, wide};
+use crate::error::{Error, Result};
 use crate::note::links::in_url;
 use crate::note::names;
-use crate::ops::browse::{Browse, Browsed, Level, MOST_IN_LEVEL};
+use crate::ops::browse::{Browse, Kind, Level, MOST_IN_LEVEL};
 use crate::web::accounts::Right;
 use crate::web::visit::{FileToSend, Visit};
 
@@ -20,21 +20,24 @@ pub const FILMS: [&str; 4] = ["mp4", "mov", "mkv", "webm"];
 
 pub fn page(visit: &Visit) -> Result<Response> {
     let path = visit.rest.trim_end_matches('/');
-    let browse = Browse { path: path.into(), skip: visit.field("skip").parse().unwrap_or(0), named: None };
-    let (levels, title, content) = match visit.look(&browse)? {
-        Browsed::Note(levels) => {
-            let (title, content) = note::article(visit, path)?;
-            (levels, title, content)
-        }
-        Browsed::Folder(levels) => {
+    let skip = visit.field("skip").parse().unwrap_or(0);
+    let browsed = visit.look(&Browse { path: Some(path.into()), skip, named: None })?;
+    let (title, content) = match (browsed.kind, browsed.levels.last(), &browsed.degraded) {
+        (Some(Kind::Note), ..) => note::article(visit, path)?,
+        (Some(Kind::Folder), Some(level), _) => {
             let title = if path.is_empty() { visit.site.vault.name() } else { names::file_name(path).into() };
-            let content = folder(visit, &title, &levels[levels.len() - 1]);
-            (levels, title, content)
+            let content = folder(visit, &title, level);
+            (title, content)
         }
-        Browsed::Attachment => return attachment(visit, path),
+        (Some(Kind::Attachment), ..) => return attachment(visit, path),
+        (.., Some(why)) => {
+            let error = Error::refused("there is nothing at this address so far", why.trim_end_matches('.'));
+            return Ok(failure(visit, StatusCode::NOT_FOUND, &error));
+        }
         _ => return missing(visit),
     };
-    Ok(beside_tree(visit, &title, &levels, html! { (trail(visit, path)) (content) }))
+    let content = html! { (trail(visit, path)) (degraded(browsed.degraded.as_deref())) (content) };
+    Ok(beside_tree(visit, &title, &browsed.levels, content))
 }
 
 pub fn beside_tree(visit: &Visit, title: &str, levels: &[Level], content: Markup) -> Response {

@@ -3,9 +3,8 @@
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 
-use super::activity::outcome;
 use super::diff::Diff;
-use super::{hidden, href, markdown, status_of, trouble, wide};
+use super::{hidden, href, markdown, outcome, status_of, trouble, wide};
 use crate::error::{Error, ErrorKind, Result};
 use crate::note::links::in_url;
 use crate::note::{diff, edit, names};
@@ -28,7 +27,7 @@ pub fn new_page(visit: &Visit) -> Result<Response> {
 }
 
 pub fn page(visit: &Visit) -> Result<Response> {
-    let displayed = visit.look(&DisplayNote { path: visit.rest.clone(), draft: None })?;
+    let displayed = visit.look(&DisplayNote::stored(&visit.rest))?;
     let sheet = &displayed.sheets[0];
     if !names::is_note(&sheet.path) {
         return Err(Error::refused(
@@ -61,7 +60,7 @@ pub fn preview(visit: &Visit) -> Result<Response> {
 }
 
 fn rendered(visit: &Visit, path: &str, text: &str) -> Markup {
-    let displayed = visit.look(&DisplayNote { path: path.into(), draft: Some(text.into()) });
+    let displayed = visit.look(&DisplayNote::draft(path, text.into()));
     displayed.map_or_else(|error| trouble(&error), |it| markdown::render(&it))
 }
 
@@ -91,7 +90,7 @@ fn editor(visit: &Visit, draft: &Draft<'_>, error: Option<&Error>) -> Response {
                 button.primary aria-keyshortcuts="Control+S" { "Save" }
                 @if has_conflict { button name="keep_both" value="yes" { "Keep both" } }
                 input name="reason" value=(visit.field("reason")) placeholder="Why (optional)" aria-label="Why";
-                a #cancel href=(draft.version.map_or("/documents".into(), |_| href(draft.path))) { "Cancel" }
+                a href=(draft.version.map_or("/documents".into(), |_| href(draft.path))) { "Cancel" }
             }
         }
     };
@@ -99,7 +98,7 @@ fn editor(visit: &Visit, draft: &Draft<'_>, error: Option<&Error>) -> Response {
 }
 
 fn comparison(visit: &Visit, draft: &Draft<'_>) -> Markup {
-    let Ok(now) = visit.look(&DisplayNote { path: draft.path.into(), draft: None }) else { return html! {} };
+    let Ok(now) = visit.look(&DisplayNote::stored(draft.path)) else { return html! {} };
     let (now, path) = (&now.sheets[0].markdown, draft.path);
     let changes = diff::unified(Some((path, now)), Some((path, &edit::retype(now, draft.text))));
     html! { p.faint { "From the note as it is now to your text:" } (Diff::parse(&changes).render(usize::MAX)) }

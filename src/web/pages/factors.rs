@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
+use jiff::Timestamp;
 use maud::{Markup, PreEscaped, html};
 use qrcode::QrCode;
 use qrcode::render::svg;
@@ -79,7 +80,7 @@ pub fn enrol(visit: &Visit) -> Result<Response> {
         let passkey = party
             .finish_passkey_registration(&serde_json::from_str(&credential).ok()?, enrolment.challenge.as_ref()?)
             .ok()?;
-        Some(Key { id: crate::system::random_id(), host, created: jiff::Timestamp::now(), passkey })
+        Some(Key { id: crate::system::random_id(), host, created: Timestamp::now(), passkey })
     });
     if key.is_none() && !enrolment.authenticator.take(visit.field("code")) {
         let wrong = Error::refused("that was not accepted", "Try again; for an app, check your device's clock");

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use super::{degraded, href};
 use crate::error::Result;
 use crate::note::links::in_url;
+use crate::note::names;
 use crate::ops::graph::{Drawing, Graph, Node};
 use crate::web::visit::Visit;
 
@@ -110,6 +111,6 @@ impl Layout {
     }
 
     fn label(&self, node: &Node) -> String {
-        crate::note::names::shorten(&node.title, self.longest_label)
+        names::shorten(&node.title, self.longest_label)
     }
 }

@@ -12,6 +12,7 @@ use crate::ops::stats::{Stats, VaultStats};
 use crate::web::visit::Visit;
 
 const MOST_WARM: usize = 10;
+const MOST_CALLS: usize = 10;
 const MOST_PROBLEMS: usize = 20;
 
 pub fn page(visit: &Visit) -> Result<Response> {
@@ -26,7 +27,7 @@ pub fn page(visit: &Visit) -> Result<Response> {
         (survey.searches as usize, "searches"),
     ];
     let warm: Vec<_> = survey.notes.iter().filter(|it| it.recalls + it.reads > 0).collect();
-    let (calls, has_more_calls) = calls::rows(visit, 0, MOST_WARM)?;
+    let (calls, has_more_calls) = calls::rows(visit, 0, MOST_CALLS)?;
     let content = html! {
         h1 { "Knowledge" }
         ul.counts { @for (count, what) in counts { li { strong { (count) } (what) } } }

@@ -15,6 +15,7 @@ mod markdown;
 mod note;
 pub mod record_form;
 pub mod records;
+pub mod review;
 mod sanitise;
 pub mod search;
 pub mod sign_in;
@@ -29,6 +30,7 @@ use super::visit::Visit;
 use crate::error::{Error, ErrorKind, Result};
 use crate::note::links::in_url;
 use crate::note::names;
+use crate::ops::writes::Written;
 
 pub fn style(_: &Visit) -> Result<Response> {
     Ok(([(header::CONTENT_TYPE, "text/css; charset=utf-8")], include_str!("../assets/app.css")).into_response())
@@ -137,6 +139,13 @@ pub fn trouble(error: &Error) -> Markup {
     let starts_with_word = message.split(' ').next().is_some_and(|it| it.bytes().all(|it| it.is_ascii_lowercase()));
     message.get_mut(..usize::from(starts_with_word)).map(str::make_ascii_uppercase);
     html! { p.trouble role="alert" { (message) ". " (error.next) @if !error.next.ends_with('?') { "." } } }
+}
+
+/// With whatever the write has to add.
+pub fn outcome(done: &str, written: Written) -> String {
+    let left =
+        (!written.left.is_empty()).then(|| format!("Links were left as they are in {}.", written.left.join(", ")));
+    [Some(done.into()), written.why, written.warning, left].into_iter().flatten().collect::<Vec<String>>().join(" ")
 }
 
 pub fn degraded(sentence: Option<&str>) -> Markup {

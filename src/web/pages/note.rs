@@ -9,8 +9,7 @@ use crate::note::links::in_url;
 use crate::note::names;
 use crate::ops::display::DisplayNote;
 use crate::ops::links::Links;
-use crate::ops::read::{NoteText, ReadNote};
-use crate::search::Checked;
+use crate::ops::read::NoteText;
 use crate::web::accounts::Right;
 use crate::web::visit::Visit;
 
@@ -18,11 +17,11 @@ const MOST_BACKLINKS: usize = 100;
 
 /// With its title.
 pub fn article(visit: &Visit, path: &str) -> Result<(String, Markup)> {
-    let rooted = format!("/{path}");
-    let read = visit.run(&ReadNote { note: rooted.clone(), ..ReadNote::default() })?;
-    let links = visit.look(&Links { note: rooted, limit: Some(MOST_BACKLINKS), ..Links::default() })?;
-    let displayed = visit.look(&DisplayNote { path: path.into(), draft: None });
-    let is_confirmed = read.outline.iter().all(|it| it.check.checked == Checked::Human);
+    let displayed = visit.run(&DisplayNote { is_read: true, ..DisplayNote::stored(path) });
+    let links =
+        visit.look_in_full(&Links { note: format!("/{path}"), limit: Some(MOST_BACKLINKS), ..Links::default() })?;
+    let reading = displayed.as_ref().ok().and_then(|it| it.reading.as_ref());
+    let is_confirmed = reading.is_some_and(|it| it.is_confirmed);
     let content = html! {
         .actions.tools {
             @if let (Ok(displayed), true) = (&displayed, visit.may(Right::Write) && names::is_note(path)) {
@@ -34,7 +33,7 @@ pub fn article(visit: &Visit, path: &str) -> Result<(String, Markup)> {
             a href=(visit.site.vault.obsidian_url(path)) { "Open in Obsidian" }
             @if is_confirmed { span.badge.good { "Confirmed" } }
         }
-        (doubts(&read))
+        @if let Some(reading) = reading { (doubts(&reading.about)) }
         article.note { @match &displayed { Ok(displayed) => (markdown::render(displayed)), Err(error) => (trouble(error)) } }
         @if !links.inward.is_empty() {
             section.backlinks {
@@ -44,7 +43,7 @@ pub fn article(visit: &Visit, path: &str) -> Result<(String, Markup)> {
             }
         }
     };
-    Ok((read.title, content))
+    Ok((reading.map_or(names::stem(path), |it| &it.about.title).into(), content))
 }
 
 fn doubts(read: &NoteText) -> Markup {
@@ -54,9 +53,8 @@ fn doubts(read: &NoteText) -> Markup {
         (read.expired, "It has ceased to be valid."),
     ];
     let flags = flags.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
-    let warnings = read.warnings.iter().filter(|it| it.starts_with("line ")).cloned();
     html! {
         @if let Some(newer) = &read.superseded_by { p.notice { "It is superseded by " (note_link(newer)) "." } }
-        @for remark in flags.chain(read.trusted.remark()).chain(warnings).chain(read.degraded.clone()) { p.notice { (remark) } }
+        @for remark in flags.chain(read.trusted.remark()).chain(read.warnings.iter().cloned()) { p.notice { (remark) } }
     }
 }

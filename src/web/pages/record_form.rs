@@ -4,19 +4,20 @@ use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use serde_json::{Map, Value};
 
-use super::activity::outcome;
-use super::{form, hidden, href, status_of, trouble};
+use super::{form, hidden, href, outcome, status_of, trouble};
 use crate::error::{Error, Result};
+use crate::note::Fields;
 use crate::note::links::in_url;
-use crate::ops::records::list::{ListRecords, ListTypes};
+use crate::ops::records::list::ListRecords;
 use crate::ops::records::read::{ReadRecord, RecordHistory, Shown};
 use crate::ops::records::write::{CreateRecord, UpdateRecord};
 use crate::ops::writes::WriteArguments;
 use crate::ops::writes::fields::ArchiveNote;
-use crate::records::{Field, Kind, as_typed};
+use crate::records::{Field, Kind, Schemas, as_typed, type_key};
 use crate::web::visit::Visit;
 
 const CHANGES_SHOWN: usize = 20;
+const SAMPLES: usize = 20;
 
 /// What one page shows.
 struct Form {
@@ -57,36 +58,22 @@ pub fn save(visit: &Visit) -> Result<Response> {
 
 impl Form {
     fn for_new(visit: &Visit) -> Result<Self> {
-        let found = visit.look(&ListTypes { only: Some(visit.rest.clone()), cursor: None })?.types.remove(0);
-        found.error.map_or(Ok(()), Err)?;
-        let (has_schema, type_name) = (found.schema.is_some(), found.name);
-        let Some(schema) = found.schema else {
-            // Without a schema, the records that there are say what one has.
-            let listing = visit.look_in_full(&ListRecords {
-                record_type: type_name.clone(),
-                limit: Some(20),
-                ..ListRecords::default()
-            })?;
-            let sample =
-                |name: &String| listing.records.iter().find_map(|it| it.fields.get(name)).unwrap_or(&Value::Null);
-            let names = listing.columns.iter().filter(|it| !["type", "categories"].contains(&it.as_str()));
-            return Ok(Self {
-                fields: names.map(|it| guessed(it, sample(it))).collect(),
-                type_name,
-                has_schema,
-                record: None,
-            });
-        };
-        Ok(Self { type_name, fields: schema.fields, has_schema, record: None })
+        if let Some(schema) = Schemas::load(&visit.site.vault).get(&visit.rest)?.cloned() {
+            return Ok(Self { type_name: schema.name, fields: schema.fields, has_schema: true, record: None });
+        }
+        // Without a schema, the records that there are say what one has.
+        let some = ListRecords { record_type: visit.rest.clone(), limit: Some(SAMPLES), ..ListRecords::default() };
+        let listing = visit.look_in_full(&some)?;
+        let sample = |name: &String| listing.records.iter().find_map(|it| it.fields.get(name)).unwrap_or(&Value::Null);
+        let names = listing.columns.iter().filter(|it| !["type", "categories"].contains(&it.as_str()));
+        let fields = names.map(|it| guessed(it, sample(it))).collect();
+        Ok(Self { type_name: type_key(&visit.rest), fields, has_schema: false, record: None })
     }
 
     fn for_record(visit: &Visit) -> Result<Self> {
         let record = visit.look(&ReadRecord { note: format!("/{}", visit.rest) })?;
-        let types = record
-            .types
-            .iter()
-            .filter_map(|it| visit.look(&ListTypes { only: Some(it.clone()), cursor: None }).ok()?.types.pop());
-        let schema = types.filter_map(|it| it.schema).next();
+        let schemas = Schemas::load(&visit.site.vault);
+        let schema = record.types.iter().find_map(|it| schemas.get(it).ok()?).cloned();
         let type_name = schema.as_ref().map(|it| &it.name).or(record.types.first()).cloned().unwrap_or_default();
         let is_flat = |it: &Value| {
             !it.is_object() && it.as_array().is_none_or(|all| all.iter().all(|it| !it.is_object() && !it.is_array()))
@@ -126,10 +113,10 @@ impl Form {
     /// After an `error`, it has what was typed.
     fn page(&self, visit: &Visit, error: Option<&Error>) -> Response {
         let record = self.record.as_ref();
+        let written = record.map(|it| Fields(it.fields.clone()));
         let row = |field: &Field| {
             let (key, was) = (format!("field.{}", field.name), format!("was.{}", field.name));
-            let stored =
-                record.map(|it| crate::note::Fields(it.fields.clone()).get(&field.name).cloned().unwrap_or_default());
+            let stored = written.as_ref().map(|it| it.get(&field.name).cloned().unwrap_or_default());
             let stored = stored.map(|it| if self.has_schema { field.read(Some(&it)).unwrap_or(it) } else { it });
             let shown =
                 visit.all(&key).next().map(Value::from).or(stored.clone()).or(field.initial()).unwrap_or_default();

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::index::text::Detected;
 use crate::note::links::in_url;
 use crate::note::names;
-use crate::ops::browse::{Browse, Browsed};
+use crate::ops::browse::Browse;
 use crate::ops::list::{ListNotes, Listed};
 use crate::ops::recall::{FilterArguments, Recall};
 use crate::search::{Hit, Query, Unit};
@@ -30,17 +30,17 @@ pub fn field(visit: &Visit) -> Markup {
 }
 
 pub fn page(visit: &Visit) -> Result<Response> {
-    let found = match (visit.given("tag"), visit.given("q")) {
+    let (tag, query) = (visit.given("tag"), visit.given("q"));
+    // A word that is half typed finds no passage yet, but may well begin a name.
+    let named = query.clone().filter(|_| visit.given("cursor").is_none());
+    let browsed = visit.look(&Browse { path: (!is_typing(visit)).then(String::new), named, skip: 0 })?;
+    let found = match (tag, query) {
         (Some(tag), _) => tagged(visit, tag),
-        (None, Some(query)) => hits(visit, query),
+        (None, Some(query)) => hits(visit, query, browsed.named),
         (None, None) => Ok(html! { p.faint { "Type a question, or some words." } }),
     };
     let found = found.unwrap_or_else(|error| trouble(&error));
-    if is_typing(visit) {
-        return Ok(found.into_response());
-    }
-    let levels = if let Browsed::Folder(levels) = visit.look(&Browse::default())? { levels } else { Vec::new() };
-    Ok(beside_tree(visit, "Search", &levels, found))
+    Ok(if is_typing(visit) { found.into_response() } else { beside_tree(visit, "Search", &browsed.levels, found) })
 }
 
 fn is_typing(visit: &Visit) -> bool {
@@ -58,11 +58,8 @@ fn tagged(visit: &Visit, tag: String) -> Result<Markup> {
     })
 }
 
-fn hits(visit: &Visit, query: String) -> Result<Markup> {
+fn hits(visit: &Visit, query: String, mut named: Vec<Listed>) -> Result<Markup> {
     let cursor = visit.given("cursor");
-    // A word that is half typed finds no passage yet, but may well begin a name.
-    let by_name = cursor.is_none().then(|| visit.look(&Browse { named: Some(query.clone()), ..Browse::default() }));
-    let mut named = if let Some(Browsed::Named(named)) = by_name.transpose()? { named } else { Vec::new() };
     let recall = Recall { query, by: Some(Unit::Note), expand: Some(false), cursor, ..Recall::default() };
     let recalled = if is_typing(visit) { visit.look(&recall) } else { visit.run(&recall) }?;
     let asked = Query::parse(recalled.corrected.as_ref().unwrap_or(&recall.query))?;
@@ -92,7 +89,7 @@ fn one_hit(query: &Query, hit: &Hit) -> Markup {
     html! {
         li {
             a href={ (href(&hit.path)) @if !hit.trail.is_empty() { (anchor(&hit.section)) } } { (hit.title) @for heading in &hit.trail { " › " (heading) } }
-            @if hit.stale || hit.superseded_by.is_some() { " " span.badge.warn { "out of date" } }
+            @if hit.stale || hit.origin.expired || hit.superseded_by.is_some() { " " span.badge.warn { "out of date" } }
             .faint { (hit.path) }
             p { (excerpt(&words, &matches)) }
         }
