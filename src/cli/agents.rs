@@ -7,11 +7,12 @@ use clap::{Subcommand, ValueEnum};
 use serde::Serialize;
 
 use super::arguments::Page;
-use super::session::Session;
+use super::session::{Session, ensure_person_if_confined};
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
 use super::write_arguments::Write;
 use super::{print, render, writes};
 use crate::error::{Error, IoContext, Result};
+use crate::note::names;
 use crate::ops::Identity;
 use crate::ops::inject::{Inject, Injected, Moment};
 use crate::ops::list::ListNotes;
@@ -20,10 +21,10 @@ use crate::ops::recall::FilterArguments;
 use crate::ops::writes::fields::ArchiveNote;
 use crate::ops::writes::rename::RenameNote;
 use crate::setup::{self, Client, FileChange, Homes, Launch};
+use crate::vault::Vault;
 use crate::vault::layout::{self, Layout, LayoutName, Ring};
 use crate::vault::settings::{MachineSettings, VaultSettings};
 use crate::vault::workspaces::Workspace;
-use crate::vault::{Places, Vault};
 
 #[derive(Debug, Subcommand)]
 #[command(defer = true)]
@@ -125,6 +126,20 @@ pub enum MemoriesCommand {
     },
 }
 
+impl From<ClientName> for Client {
+    fn from(name: ClientName) -> Self {
+        match name {
+            ClientName::ClaudeCode => Self::ClaudeCode,
+            ClientName::ClaudeDesktop => Self::ClaudeDesktop,
+            ClientName::Codex => Self::Codex,
+            ClientName::Cursor => Self::Cursor,
+            ClientName::Gemini => Self::Gemini,
+            ClientName::Vscode => Self::VsCode,
+            ClientName::Pi => Self::Pi,
+        }
+    }
+}
+
 pub fn run(
     command: AgentCommand,
     vault: impl Fn() -> Result<Vault>,
@@ -134,7 +149,7 @@ pub fn run(
     match command {
         AgentCommand::Setup { client: None, .. } => list_clients(json),
         AgentCommand::Setup { client: Some(client), dry_run, remove } => {
-            let (client, homes) = (Client::ALL[client as usize], Homes::from_environment()?);
+            let (client, homes) = (Client::from(client), Homes::from_environment()?);
             let root = if remove { PathBuf::new() } else { vault()?.root().to_owned() };
             let files = setup::plan(client, &homes, &Launch::new(&root)?, remove)?;
             if !dry_run {
@@ -214,7 +229,7 @@ fn workspace(command: WorkspaceCommand, vault: &Vault, json: bool) -> Result<()>
         #[serde(flatten)]
         workspace: Workspace,
     }
-    let (places, root): (&Places, _) = (vault.places(), vault.root());
+    let (places, root) = (vault.places(), vault.root());
     let row = |out: &mut Text, Named { name, workspace }: &Named| {
         out.add(HEADING, name).add(PLAIN, "  ").add(PATH, workspace.project.display());
         out.line(NOTICE, if workspace.archived { "  archived" } else { "" });
@@ -229,7 +244,7 @@ fn workspace(command: WorkspaceCommand, vault: &Vault, json: bool) -> Result<()>
         );
     };
     if !matches!(command, WorkspaceCommand::List) {
-        super::session::ensure_person_if_confined(vault)?;
+        ensure_person_if_confined(vault)?;
     }
     match command {
         WorkspaceCommand::Create { name, project, write, read } => {
@@ -284,7 +299,7 @@ fn memories(command: MemoriesCommand, session: &Session) -> Result<()> {
         MemoriesCommand::Show { note } => session
             .show(&ReadNote { note: memory(note)?, ..ReadNote::default() }, |out, it| render::note(out, it, true)),
         MemoriesCommand::Promote { note, mut to, write } => {
-            if !crate::note::names::is_note(&to) && !to.ends_with('/') {
+            if !names::is_note(&to) && !to.ends_with('/') {
                 to.push('/');
             }
             session.show(

@@ -21,6 +21,7 @@ use crate::memory::Tier;
 use crate::note::merge::Favour;
 use crate::ops::recall::FilterArguments;
 use crate::search::{Mode, Unit};
+use crate::vault::layout::LayoutName;
 
 /// A folder of Markdown as the memory that you and your AI agents share
 #[derive(Debug, Parser)]
@@ -356,7 +357,27 @@ pub enum GraphFormat {
 
 impl From<Filter> for FilterArguments {
     fn from(Filter { note_type, tags, folder, conditions, as_of, tier }: Filter) -> Self {
-        Self { note_type, tags, folder, conditions, as_of, tier: tier.map(|it| Tier::ALL[it as usize]) }
+        Self { note_type, tags, folder, conditions, as_of, tier: tier.map(Into::into) }
+    }
+}
+
+impl From<LayoutChoice> for LayoutName {
+    fn from(choice: LayoutChoice) -> Self {
+        match choice {
+            LayoutChoice::Plain => Self::Plain,
+            LayoutChoice::Agents => Self::Agents,
+        }
+    }
+}
+
+impl From<TierName> for Tier {
+    fn from(name: TierName) -> Self {
+        match name {
+            TierName::Raw => Self::Raw,
+            TierName::Draft => Self::Draft,
+            TierName::Reference => Self::Reference,
+            TierName::Atomic => Self::Atomic,
+        }
     }
 }
 

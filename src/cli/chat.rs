@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::session::{Session, ensure_person_if_confined};
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
-use super::{print, text_or_stdin, writes};
+use super::{text_or_stdin, writes};
 use crate::assistant::conversation::{Conversation, Turn};
 use crate::assistant::store::{Open, Store};
 use crate::assistant::{self, Chat, Event};
 use crate::error::{Error, ErrorKind, Result};
+use crate::llm::Model;
 use crate::ops::Door;
 use crate::ops::writes::review::Shown;
 
@@ -40,24 +41,26 @@ pub struct ChatArguments {
     to: Option<String>,
 }
 
-pub fn run(session: &Session, arguments: ChatArguments, json: bool) -> Result<()> {
+pub fn run(session: &Session, arguments: ChatArguments) -> Result<()> {
     ensure_person_if_confined(session.vault())?;
     let caller = session.caller();
     let (door, store) = (session.door(&caller), Store::of(session.vault(), &caller.identity));
     if arguments.list {
-        return list(&store, json);
+        return list(session, &store);
     }
     if let Some(id) = &arguments.show {
-        return print(&store.read(id)?, json, show);
+        return session.print(&store.read(id)?, show);
     }
     if let Some(id) = &arguments.share {
-        return print(&assistant::share(&door, &store.read(id)?, arguments.to.as_deref())?, json, writes::written);
+        return session.print(&assistant::share(&door, &store.read(id)?, arguments.to.as_deref())?, writes::written);
     }
-    Chat::new(&door, true)?;
+    // Before anyone types a question. Each exchange opens the model anew, since a key may have expired meanwhile.
+    Model::open(session.vault())?;
     let none = || Error::refused("you have no conversation yet", "Start one with `rootnote chat`");
     let latest = arguments.latest.then(|| store.list().next().unwrap_or_else(|| Err(none()))).transpose()?;
     let mut open =
         latest.map(|it| it.id).or(arguments.conversation).map_or_else(|| store.begin(), |id| store.open(&id))?;
+    let json = session.speaks_json();
     let talk = Talk { door: &door, json, may_ask: std::io::stdin().is_terminal() && !json };
     let is_unfinished = !open.turns.is_empty() && open.answer().is_none();
     match (arguments.question.join(" "), talk.may_ask) {
@@ -77,10 +80,18 @@ struct Talk<'a> {
 
 impl Talk<'_> {
     fn keep_asking(&self, open: &mut Open, is_unfinished: bool) -> Result<()> {
-        let report = |outcome: Result<()>| outcome.err().iter().for_each(terminal::report);
-        report(if is_unfinished { self.exchange(open, None) } else { Ok(()) });
+        let mut exchange = |question: Option<&str>| {
+            if let Err(error) = self.exchange(open, question) {
+                terminal::report(&error);
+            }
+        };
+        if is_unfinished {
+            exchange(None);
+        }
         while let Some(line) = read_line("> ")? {
-            report(if line.is_empty() { Ok(()) } else { self.exchange(open, Some(&line)) });
+            if !line.is_empty() {
+                exchange(Some(&line));
+            }
         }
         Ok(())
     }
@@ -88,7 +99,9 @@ impl Talk<'_> {
     /// Without a question, it takes up where the conversation stopped.
     fn exchange(&self, open: &mut Open, question: Option<&str>) -> Result<()> {
         let chat = Chat::new(self.door, true)?;
-        question.map(|it| chat.ask(open, it)).transpose()?;
+        if let Some(question) = question {
+            chat.ask(open, question)?;
+        }
         let go_on = format!("`rootnote chat --conversation {}`", open.id);
         let waiting = loop {
             let waiting = self.advance(&chat, open).map_err(|error| match error.kind {
@@ -109,7 +122,9 @@ impl Talk<'_> {
             };
             let is_any_of = |words: &[&str]| words.iter().any(|it| word.eq_ignore_ascii_case(it));
             let why = (!is_any_of(&["", "n", "no"])).then_some(word.as_str());
-            chat.answer(open, &waiting.id, is_any_of(&["y", "yes"]), why).err().iter().for_each(terminal::report);
+            if let Err(error) = chat.answer(open, &waiting.id, is_any_of(&["y", "yes"]), why) {
+                terminal::report(&error);
+            }
         };
         self.conclude(open, waiting.as_ref(), &go_on)
     }
@@ -138,8 +153,10 @@ impl Talk<'_> {
         let (note, sources) = (conversation.note(&self.door.caller.identity), conversation.sources());
         let mut result =
             json!({"conversation": conversation.id, "note": note, "answer": conversation.answer(), "sources": sources});
-        waiting.inspect(|it| result["proposal"] = json!(it));
-        print(&result, self.json, |out, _| match waiting {
+        if let Some(waiting) = waiting {
+            result["proposal"] = json!(waiting);
+        }
+        super::print(&result, self.json, |out, _| match waiting {
             Some(Shown { id, .. }) => {
                 out.line(
                     PLAIN,
@@ -161,9 +178,9 @@ fn read_line(prompt: &str) -> Result<Option<String>> {
     Ok(line.map(|it| it.trim().to_owned()))
 }
 
-fn list(store: &Store, json: bool) -> Result<()> {
+fn list(session: &Session, store: &Store) -> Result<()> {
     let conversations = store.list().collect::<Result<Vec<_>>>()?;
-    print(&json!({ "conversations": conversations }), json, |out, _| {
+    session.print(&json!({ "conversations": conversations }), |out, _| {
         for it in &conversations {
             out.add(HEADING, &it.id)
                 .add(FAINT, format_args!("  {}  ", terminal::minute(it.time)))

@@ -7,9 +7,8 @@ use indicatif::HumanCount;
 use serde_json::{Map, Value};
 
 use super::arguments::Page;
-use super::print;
 use super::session::Session;
-use super::terminal::{FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
+use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
 use crate::error::Result;
 use crate::ops::code::checkouts::{CheckoutList, ListCheckouts};
 use crate::ops::code::{Action, Code};
@@ -124,7 +123,7 @@ impl Options {
     }
 }
 
-pub fn run(session: &Session, command: CodeCommand, json: bool) -> Result<()> {
+pub fn run(session: &Session, command: CodeCommand) -> Result<()> {
     let of = |action: Action, it: Of| it.options.asking(action, Some(it.target));
     let within = |action: Action, it: Within| it.options.asking(action, it.target);
     let list = |name: Option<String>| session.show(&ListCheckouts { name, forget: None }, checkouts);
@@ -135,7 +134,7 @@ pub fn run(session: &Session, command: CodeCommand, json: bool) -> Result<()> {
         CodeCommand::Remove { dir } => {
             let removed = MachineSettings::remove_checkout(session.vault(), &dir)?;
             session.run(&ListCheckouts { name: None, forget: Some(removed.path.to_string_lossy().into()) })?;
-            return print(&removed, json, |out, it| {
+            return session.print(&removed, |out, it| {
                 out.line(PLAIN, format_args!("Removed {}. Its files are untouched.", it.name));
             });
         }
@@ -165,7 +164,8 @@ pub fn run(session: &Session, command: CodeCommand, json: bool) -> Result<()> {
         CodeCommand::Importance(it) => within(Action::Importance, it),
         CodeCommand::Coupling(it) => within(Action::Coupling, it),
     };
-    session.show(&Code { compact: if json { question.compact } else { Some(false) }, ..question }, answer)
+    session
+        .show(&Code { compact: if session.speaks_json() { question.compact } else { Some(false) }, ..question }, answer)
 }
 
 fn checkouts(out: &mut Text, list: &CheckoutList) {
@@ -205,9 +205,9 @@ fn answer(out: &mut Text, answer: &Map<String, Value>) {
     if let Some(nearest) = answer.get("nearest") {
         out.line(NOTICE, format_args!("The nearest are: {}", cell(nearest)));
     }
-    if let Some(cursor) = answer.get("cursor") {
-        out.line(FAINT, format_args!("There is more: --cursor {}", cell(cursor)));
-    } else if answer.contains_key("truncated") {
+    let cursor = answer.get("cursor").map(cell);
+    terminal::remark_on_more(cursor.as_deref());
+    if cursor.is_none() && answer.contains_key("truncated") {
         out.line(FAINT, "There is more, beyond the depth or the limit.");
     }
 }

@@ -80,8 +80,12 @@ impl Eval {
         tally: &mut Tally,
         id_of: impl Fn(String) -> String,
     ) -> Result<Option<String>> {
-        let mut modes: Vec<Mode> = self.modes.iter().map(|&it| it.into()).collect();
-        modes.dedup();
+        let mut modes = Vec::new();
+        for mode in self.modes.iter().map(|&it| Mode::from(it)) {
+            if !modes.contains(&mode) {
+                modes.push(mode);
+            }
+        }
         let modes = if modes.is_empty() { vec![Mode::Hybrid, Mode::Keyword, Mode::Semantic] } else { modes };
         let no_embed = modes == [Mode::Keyword];
         let indexed = session.run(&BuildIndex { no_embed, require_embeddings: !no_embed, ..BuildIndex::default() })?;

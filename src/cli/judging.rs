@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::session::{Session, ensure_person_if_confined};
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
-use super::{print, writes};
+use super::writes;
 use crate::assistant::upkeep::{self, Round};
 use crate::error::Result;
 use crate::llm::record::{Call, Log};
@@ -34,22 +34,22 @@ pub enum JudgingCommand {
     },
 }
 
-pub fn run(session: &Session, command: JudgingCommand, json: bool) -> Result<()> {
+pub fn run(session: &Session, command: JudgingCommand) -> Result<()> {
     let caller = session.caller();
     match command {
         JudgingCommand::Distill { note } => {
-            print(&upkeep::distill(&session.door(&caller), &note)?, json, writes::written)
+            session.print(&upkeep::distill(&session.door(&caller), &note)?, writes::written)
         }
-        JudgingCommand::Upkeep => print(&upkeep::round(&session.door(&caller))?, json, round),
+        JudgingCommand::Upkeep => session.print(&upkeep::round(&session.door(&caller))?, round),
         JudgingCommand::Calls { id, limit, all } => {
             ensure_person_if_confined(session.vault())?;
             let (log, author) = (Log::of(session.vault()), caller.identity.author());
             if let Some(id) = id {
-                return print(&log.call(&id, (!all).then_some(&author))?, json, one_call);
+                return session.print(&log.call(&id, (!all).then_some(&author))?, one_call);
             }
             let shown = log.calls().filter(|it| all || it.as_ref().map_or(true, |it| it.is_for(&author)));
             let calls = shown.take(limit).collect::<Result<Vec<_>>>()?;
-            print(&json!({ "calls": calls }), json, |out, _| {
+            session.print(&json!({ "calls": calls }), |out, _| {
                 calls.iter().for_each(|it| heading(out, it));
                 if calls.is_empty() {
                     out.line(FAINT, "No model call is on record.");

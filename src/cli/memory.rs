@@ -7,7 +7,7 @@ use super::judging::{self, JudgingCommand};
 use super::session::Session;
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
 use super::write_arguments::Write;
-use super::{print, text_or_stdin, writes};
+use super::{text_or_stdin, writes};
 use crate::error::Result;
 use crate::note::names::counted;
 use crate::ops::knowledge::{Standing, Survey, Surveyed};
@@ -111,14 +111,24 @@ pub enum SettleName {
     Reject,
 }
 
-pub fn run(session: &Session, command: MemoryCommand, json: bool) -> Result<()> {
+impl From<SettleName> for Settle {
+    fn from(name: SettleName) -> Self {
+        match name {
+            SettleName::Replace => Self::Replace,
+            SettleName::Both => Self::Both,
+            SettleName::Reject => Self::Reject,
+        }
+    }
+}
+
+pub fn run(session: &Session, command: MemoryCommand) -> Result<()> {
     let one = |note: String, promote: bool| {
         let surveyed = session.run(&Survey { note: Some(note), promote, ..Survey::default() })?;
-        surveyed.notes.iter().try_for_each(|it| print(it, json, one_note))
+        surveyed.notes.iter().try_for_each(|it| session.print(it, one_note))
     };
     match command {
         MemoryCommand::Relate { from, relation, to, source, confidence, valid_from, valid_to, end, settle, write } => {
-            let settle = settle.map(|it| [Settle::Replace, Settle::Both, Settle::Reject][it as usize]);
+            let settle = settle.map(Into::into);
             // JSON has no such numbers, and would drop them.
             let confidence = confidence.map(|it| if it.is_finite() { it } else { f64::MAX });
             let (end, write) = (Some(end), write.into());
@@ -132,11 +142,14 @@ pub fn run(session: &Session, command: MemoryCommand, json: bool) -> Result<()> 
         }
         MemoryCommand::Knowledge(KnowledgeCommand::List { filter, page }) => {
             let survey = Survey { filter: filter.into(), limit: page.limit, cursor: page.cursor, ..Survey::default() };
-            session.show(&survey, |out, surveyed| surveyed.notes.iter().for_each(|it| row(out, it)))
+            session.show(&survey, |out, surveyed| {
+                surveyed.notes.iter().for_each(|it| row(out, it));
+                terminal::remark_on_more(surveyed.cursor.as_deref());
+            })
         }
         MemoryCommand::Knowledge(KnowledgeCommand::Show { note }) => one(note, false),
         MemoryCommand::Knowledge(KnowledgeCommand::Promote { note }) => one(note, true),
-        MemoryCommand::Knowledge(KnowledgeCommand::Judging(command)) => judging::run(session, command, json),
+        MemoryCommand::Knowledge(KnowledgeCommand::Judging(command)) => judging::run(session, command),
         MemoryCommand::Dream { dry_run } => session.show(&Dream { dry_run }, |out, it| dreamt(out, it, dry_run)),
         MemoryCommand::Review { id, answer, title, text, page, write } => {
             let text = text.map(text_or_stdin).transpose()?;
@@ -248,7 +261,8 @@ fn reviewed(out: &mut Text, reviewed: &Reviewed) {
         Reviewed::Listed { total: 0, .. } => {
             out.line(PLAIN, "No proposal is waiting. `rootnote dream` looks for more.");
         }
-        Reviewed::Listed { proposals, total, .. } => {
+        Reviewed::Listed { proposals, total, cursor, .. } => {
+            terminal::remark_on_more(cursor.as_deref());
             for proposal in proposals {
                 heading(out, proposal);
                 writes::diff(out, &proposal.diff);

@@ -30,6 +30,7 @@ mod writes;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser};
 
@@ -45,7 +46,7 @@ use crate::ops::read::ReadNote;
 use crate::ops::recall::Recall;
 use crate::ops::stats::Stats;
 use crate::ops::sync::{Backup, Repos, Sync};
-use crate::ops::{Capability, Entry, Identity, LARGEST_REQUEST};
+use crate::ops::{Capability, Entry, Identity, LARGEST_REQUEST, request_too_large};
 use crate::search::Query;
 use crate::vault::layout::LayoutName;
 use crate::vault::{Places, Upward, Vault, variable};
@@ -88,9 +89,7 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
     let locate = || Vault::locate(vault.as_deref(), Upward::AnyVault, Places::from_environment()?);
     let session = || locate().map(|vault| Session::new(vault, json, cached));
     let done = match command {
-        Command::Init { dir, layout } => {
-            init(dir.or(vault), layout.map(|it| [LayoutName::Plain, LayoutName::Agents][it as usize]), json)
-        }
+        Command::Init { dir, layout } => init(dir.or(vault), layout.map(Into::into), json),
         Command::Agents(command) => agents::run(command, locate, session, json),
         Command::Hook { client } => {
             hook::run(vault, client);
@@ -172,15 +171,15 @@ fn dispatch(Arguments { vault, json, cached, command }: Arguments) -> Result<boo
         }
         Command::Daemon(command) => manage_daemon(&command, &locate()?, json),
         Command::Write(command) => writes::run(&session()?, command),
-        Command::Memory(command) => memory::run(&session()?, command, json),
-        Command::Chat(arguments) => chat::run(&session()?, arguments, json),
-        Command::Schema(command) => schemas::run(&session()?, command, json),
-        Command::Record(command) => records::run(&session()?, command, json),
-        Command::Sql(arguments) => queries::sql(&session()?, arguments, json),
-        Command::View(command) => queries::view(&session()?, command, json),
-        Command::Extension(command) => return queries::extension(&session()?, command, json),
-        Command::Export(arguments) => records::export(&session()?, arguments, json),
-        Command::Code(command) => code::run(&session()?, command, json),
+        Command::Memory(command) => memory::run(&session()?, command),
+        Command::Chat(arguments) => chat::run(&session()?, arguments),
+        Command::Schema(command) => schemas::run(&session()?, command),
+        Command::Record(command) => records::run(&session()?, command),
+        Command::Sql(arguments) => queries::sql(&session()?, arguments),
+        Command::View(command) => queries::view(&session()?, command),
+        Command::Extension(command) => return queries::extension(&session()?, command),
+        Command::Export(arguments) => records::export(&session()?, arguments),
+        Command::Code(command) => code::run(&session()?, command),
         Command::Mcp { read_only, tools } => {
             let capability = |group| match group {
                 ToolGroup::Records => Capability::ReadRecords,
@@ -256,16 +255,26 @@ fn print<T: serde::Serialize>(result: &T, json: bool, render: impl FnOnce(&mut T
 }
 
 /// The argument itself, or for `-` all of stdin.
-fn text_or_stdin(mut given: String) -> Result<String> {
-    if given == "-" {
-        given.clear();
-        let mut stdin = std::io::stdin().take(LARGEST_REQUEST as u64 + 1);
-        stdin.read_to_string(&mut given).map_err(|cause| Error::io("read stdin", &cause))?;
+fn text_or_stdin(given: String) -> Result<String> {
+    let bytes = if given == "-" { read_stdin()? } else { given.into_bytes() };
+    if bytes.len() > LARGEST_REQUEST {
+        return Err(request_too_large());
     }
-    if given.len() > LARGEST_REQUEST {
-        return Err(crate::ops::request_too_large());
+    let text =
+        str::from_utf8(&bytes).map_err(|_| Error::refused("stdin is not UTF-8", "Convert it, as `iconv` does"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Up to one byte over the limit.
+fn read_stdin() -> Result<Vec<u8>> {
+    static IS_READ: AtomicBool = AtomicBool::new(false);
+    // A second text would be empty, and an edit would take that for a deletion.
+    if IS_READ.swap(true, Ordering::Relaxed) {
+        return Err(Error::refused("only one text can come from stdin", "Give - once, and the others as arguments"));
     }
-    Ok(given.trim_start_matches('\u{feff}').to_owned())
+    let (mut stdin, mut bytes) = (std::io::stdin().take(LARGEST_REQUEST as u64 + 1), Vec::new());
+    stdin.read_to_end(&mut bytes).map_err(|cause| Error::io("read stdin", &cause))?;
+    Ok(bytes)
 }
 
 fn json_argument(given: String) -> Result<serde_json::Value> {

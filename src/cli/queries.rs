@@ -7,7 +7,7 @@ use super::arguments::Page;
 use super::session::Session;
 use super::table::{self, TableFormat};
 use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
-use super::{print, schemas, text_or_stdin, writes};
+use super::{schemas, text_or_stdin, writes};
 use crate::error::Result;
 use crate::note::names::counted;
 use crate::ops::Operation;
@@ -88,26 +88,26 @@ pub enum Manage {
     },
 }
 
-pub fn sql(session: &Session, SqlArguments { query, output }: SqlArguments, json: bool) -> Result<()> {
+pub fn sql(session: &Session, SqlArguments { query, output }: SqlArguments) -> Result<()> {
     let (query, params) = (text_or_stdin(query)?, writes::assignments(&output.params)?);
-    show_rows(session, output, json, |extent| Sql { query, params, extent })
+    show_rows(session, output, |extent| Sql { query, params, extent })
 }
 
-pub fn view(session: &Session, command: ViewCommand, json: bool) -> Result<()> {
+pub fn view(session: &Session, command: ViewCommand) -> Result<()> {
     match command {
-        ViewCommand::Manage(command) => manage(session, Program::View, command, json),
+        ViewCommand::Manage(command) => manage(session, Program::View, command),
         ViewCommand::Run { name, output } => {
             let params = writes::assignments(&output.params)?;
-            show_rows(session, output, json, |extent| RunView { view: name, params, extent })
+            show_rows(session, output, |extent| RunView { view: name, params, extent })
         }
     }
 }
 
 /// Gives `false` if a reaction has failed.
-pub fn extension(session: &Session, command: ExtensionCommand, json: bool) -> Result<bool> {
+pub fn extension(session: &Session, command: ExtensionCommand) -> Result<bool> {
     let ExtensionCommand::Manage(command) = command else {
         let ran = session.run(&RunPending { retry: true })?;
-        let printed = print(&ran, json, |out, ran| {
+        let printed = session.print(&ran, |out, ran| {
             for failure in &ran.failed {
                 out.line(MATCH, failure);
             }
@@ -116,44 +116,45 @@ pub fn extension(session: &Session, command: ExtensionCommand, json: bool) -> Re
         });
         return printed.map(|()| ran.failed.is_empty());
     };
-    manage(session, Program::Extension, command, json).map(|()| true)
+    manage(session, Program::Extension, command).map(|()| true)
 }
 
 /// Unlike a tool's, these results are not cut into pages, since they are what a script is after.
 fn show_rows<O: Operation<Output = Rows>>(
     session: &Session,
     output: Output,
-    json: bool,
     input: impl FnOnce(Extent) -> O,
 ) -> Result<()> {
     let extent = Extent { archived: Some(output.archived), limit: output.page.limit, cursor: output.page.cursor };
-    let found = session.clone().in_json(false).run(&input(extent))?;
-    print(&found, json || output.format == TableFormat::Json, |out, found| {
+    let found = session.run_in_full(&input(extent))?;
+    super::print(&found, session.speaks_json() || output.format == TableFormat::Json, |out, found| {
         let rows: Vec<Vec<_>> = found.rows.iter().map(|it| it.values().cloned().collect()).collect();
         table::render(out, &found.columns, &rows, output.format, found.cursor.as_deref());
         found.degraded.iter().for_each(|it| terminal::remark(NOTICE, "note", it));
     })
 }
 
-fn manage(session: &Session, kind: Program, command: Manage, json: bool) -> Result<()> {
-    let approve = |name, hash, revoke| print(&session.run(&Approve { kind, name, hash, revoke })?, json, heading);
+fn manage(session: &Session, kind: Program, command: Manage) -> Result<()> {
+    let approve = |name, hash, revoke| session.print(&session.run(&Approve { kind, name, hash, revoke })?, heading);
     match command {
         Manage::List => {
             let all = session.run(&ListPrograms { kind, name: None })?;
-            print(&json!({ format!("{}s", kind.name()): all }), json, |out, _| {
+            session.print(&json!({ format!("{}s", kind.name()): all }), |out, _| {
                 all.iter().for_each(|it| heading(out, it));
                 if all.is_empty() {
                     out.line(FAINT, format_args!("There is none in .rootnote/{}s/.", kind.name()));
                 }
             })
         }
-        Manage::Show { name } => print(&session.run(&ListPrograms { kind, name: Some(name) })?[0], json, |out, it| {
-            heading(out, it);
-            schemas::fields(out, &it.content.params);
-            for (path, text) in &it.content.files {
-                out.end_line().line(PATH, path).flowing(PLAIN, text.trim_end()).end_line();
-            }
-        }),
+        Manage::Show { name } => {
+            session.print(&session.run(&ListPrograms { kind, name: Some(name) })?[0], |out, it| {
+                heading(out, it);
+                schemas::fields(out, &it.content.params);
+                for (path, text) in &it.content.files {
+                    out.end_line().line(PATH, path).flowing(PLAIN, text.trim_end()).end_line();
+                }
+            })
+        }
         Manage::Approve { name, hash } => approve(name, hash, false),
         Manage::Revoke { name } => approve(name, None, true),
     }

@@ -9,11 +9,11 @@ use super::session::Session;
 use super::table::{self, TableFormat};
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
 use super::write_arguments::Write;
-use super::{absolute, print, text_or_stdin, writes};
+use super::{absolute, text_or_stdin, writes};
 use crate::error::Result;
 use crate::note::names::counted;
 use crate::ops::records::export::{Export, Format};
-use crate::ops::records::list::{ListRecords, Listing};
+use crate::ops::records::list::{ListRecords, Listed, Listing};
 use crate::ops::records::read::{ReadRecord, RecordHistory, Shown, Trail};
 use crate::ops::records::write::{CreateRecord, UpdateRecord};
 use crate::ops::writes::fields::ArchiveNote;
@@ -114,7 +114,7 @@ pub struct ExportArguments {
     at: Option<String>,
 }
 
-pub fn run(session: &Session, command: RecordCommand, json: bool) -> Result<()> {
+pub fn run(session: &Session, command: RecordCommand) -> Result<()> {
     let archive = |One { note, write }, restore| {
         session.show(&ArchiveNote { note, restore: Some(restore), write: write.into() }, writes::written)
     };
@@ -135,7 +135,7 @@ pub fn run(session: &Session, command: RecordCommand, json: bool) -> Result<()> 
                 limit: page.limit,
                 cursor: page.cursor,
             };
-            let session = &session.clone().in_json(json || format == TableFormat::Json);
+            let session = if format == TableFormat::Json { &session.clone().in_json() } else { session };
             session.show(&list, |out, it| listing(out, it, format))
         }
         RecordCommand::Show { note } => session.show(&ReadRecord { note }, shown),
@@ -149,8 +149,8 @@ pub fn run(session: &Session, command: RecordCommand, json: bool) -> Result<()> 
     }
 }
 
-pub fn export(session: &Session, ExportArguments { dir, format, at }: ExportArguments, json: bool) -> Result<()> {
-    print(&session.run(&Export { dir: PathBuf::from(absolute(&dir)?), format, at })?, json, |out, exported| {
+pub fn export(session: &Session, ExportArguments { dir, format, at }: ExportArguments) -> Result<()> {
+    session.print(&session.run(&Export { dir: PathBuf::from(absolute(&dir)?), format, at })?, |out, exported| {
         out.add(PLAIN, format_args!("Wrote {} to ", counted(exported.files, "file")))
             .line(PATH, exported.dir.display());
         exported.skipped.iter().for_each(|why| terminal::remark(NOTICE, "left out", why));
@@ -161,7 +161,7 @@ fn listing(out: &mut Text, listing: &Listing, format: TableFormat) {
     let is_used =
         |name: &&String| format == TableFormat::Csv || listing.records.iter().any(|it| it.fields.contains_key(*name));
     let fields: Vec<_> = listing.columns.iter().filter(is_used).filter(|it| *it != "type").cloned().collect();
-    let cells = |it: &crate::ops::records::list::Listed| {
+    let cells = |it: &Listed| {
         let own = fields.iter().map(|name| it.fields.get(name).cloned().unwrap_or_default());
         [it.path.as_str().into(), it.title.as_str().into()].into_iter().chain(own).collect()
     };
@@ -192,7 +192,7 @@ fn shown(out: &mut Text, record: &Shown) {
 
 fn trail(out: &mut Text, trail: &Trail) {
     for step in &trail.changes {
-        out.add(HEADING, &step.id[..12.min(step.id.len())])
+        out.add(HEADING, writes::short_id(&step.id))
             .add(FAINT, format_args!("  {}  ", terminal::minute(step.time)))
             .add(PLAIN, &step.actor);
         out.line(FAINT, step.reason.as_ref().map(|it| format!("  {it}")).unwrap_or_default());
@@ -204,4 +204,5 @@ fn trail(out: &mut Text, trail: &Trail) {
     if trail.changes.is_empty() {
         out.line(PLAIN, "No committed change has touched its fields.");
     }
+    terminal::remark_on_more(trail.cursor.as_deref());
 }

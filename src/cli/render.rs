@@ -1,12 +1,13 @@
 //! Results as a person reads them.
 
+use std::io::IsTerminal;
 use std::ops::Range;
 use std::path::Path;
 
 use indicatif::HumanCount;
 
-use super::memory;
 use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
+use super::{memory, sync, writes};
 use crate::daemon::HostStatus;
 use crate::git::init::Initialised;
 use crate::index::text::Detected;
@@ -20,6 +21,7 @@ use crate::ops::read::NoteText;
 use crate::ops::recall::Recalled;
 use crate::ops::stats::{Skipped, VaultStats};
 use crate::search::{Check, Checked, Hit, Query};
+use crate::vault::layout::PRIVATE_FOLDERS;
 
 const SNIPPET_LINES: usize = 3;
 const SNIPPET_WIDTH: usize = 220;
@@ -133,7 +135,7 @@ pub fn note(out: &mut Text, read: &NoteText, is_whole: bool) {
         out.line(PATH, format_args!("{}:{first}", read.path));
     }
     out.note(&read.text);
-    if read.lines.is_some() && !std::io::IsTerminal::is_terminal(&std::io::stdout()) {
+    if read.lines.is_some() && !std::io::stdout().is_terminal() {
         out.end_line();
     }
     read.trusted.remark().inspect(|it| terminal::remark(NOTICE, "note", it));
@@ -199,6 +201,7 @@ pub fn links(out: &mut Text, links: &NoteLinks) {
     if links.route.is_some() {
         route(out.line(HEADING, "Route"), links);
     }
+    terminal::remark_on_more(links.cursor.as_deref());
 }
 
 pub fn route(out: &mut Text, links: &NoteLinks) {
@@ -234,19 +237,19 @@ pub fn status(out: &mut Text, root: &Path, stats: &VaultStats) {
         out.add(HEADING, format_args!("{label:<14}")).line(PLAIN, value);
     }
     if let Some(backup) = &stats.backup {
-        super::sync::record(out.add(HEADING, format_args!("{:<14}", "Last backup")), backup);
+        sync::record(out.add(HEADING, format_args!("{:<14}", "Last backup")), backup);
     }
     if !stats.sync.is_empty() {
         out.end_line().line(HEADING, "Sync");
     }
-    stats.sync.iter().for_each(|repo| super::sync::one_repo(out, repo));
+    stats.sync.iter().for_each(|repo| sync::one_repo(out, repo));
     for trouble in &stats.troubles {
         out.end_line().line(NOTICE, trouble);
     }
     if !stats.recent.is_empty() {
         out.end_line().line(HEADING, "Recent changes");
     }
-    stats.recent.iter().for_each(|change| super::writes::one_change(out, change));
+    stats.recent.iter().for_each(|change| writes::one_change(out, change));
     if !stats.wanted.is_empty() {
         out.end_line().line(HEADING, "Most wanted notes");
     }
@@ -292,10 +295,7 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
     };
     if let Some(mind) = &done.mind {
         out.line(PLAIN, format_args!("It is laid out for agents. This machine's mind is the repository {mind}."));
-        out.line(
-            PLAIN,
-            format_args!("These folders are not indexed: {}.", crate::vault::layout::PRIVATE_FOLDERS.join(", ")),
-        );
+        out.line(PLAIN, format_args!("These folders are not indexed: {}.", PRIVATE_FOLDERS.join(", ")));
     }
     if done.default_vault == done.vault {
         out.line(PLAIN, "It is the default vault. Try: rootnote search \"a question\"");
@@ -347,8 +347,4 @@ fn notices<'a>(out: &mut Text, heading: &str, notices: impl ExactSizeIterator<It
 
 fn count(number: usize) -> HumanCount {
     HumanCount(number as u64)
-}
-
-pub fn local_time(time: jiff::Timestamp) -> String {
-    jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }

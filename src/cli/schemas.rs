@@ -6,7 +6,7 @@ use toml_edit::{DocumentMut, Item, Table};
 
 use super::session::{Session, ensure_person_if_confined};
 use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
-use super::{print, text_or_stdin};
+use super::text_or_stdin;
 use crate::error::{Error, IoContext, Result};
 use crate::git::init::add_own_file;
 use crate::note::names::counted;
@@ -38,11 +38,13 @@ pub enum SchemaCommand {
     },
 }
 
-pub fn run(session: &Session, command: SchemaCommand, json: bool) -> Result<()> {
+pub fn run(session: &Session, command: SchemaCommand) -> Result<()> {
     let show = |name: String| {
         let found = session.run(&ListTypes { only: Some(name), cursor: None })?.types.remove(0);
-        found.error.clone().map_or(Ok(()), Err)?;
-        print(&found, json, one)
+        if let Some(flaw) = found.error {
+            return Err(flaw.into());
+        }
+        session.print(&found, one)
     };
     match command {
         SchemaCommand::Add { name, fields, from } => {
@@ -55,8 +57,8 @@ pub fn run(session: &Session, command: SchemaCommand, json: bool) -> Result<()> 
             add(session, name.trim(), &text).and_then(|()| show(name))
         }
         SchemaCommand::List => {
-            let types = session.clone().in_json(false).run(&ListTypes::default())?.types;
-            print(&json!({ "types": types }), json, |out, _| {
+            let types = session.run_in_full(&ListTypes::default())?.types;
+            session.print(&json!({ "types": types }), |out, _| {
                 types.iter().for_each(|it| heading(out, it));
                 if types.is_empty() {
                     out.line(FAINT, "No note has a type yet. `rootnote schema add` starts one.");

@@ -1,8 +1,10 @@
 //! Runs operations for the person at the terminal: fetches the model if needed, and shows progress.
 
+use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::progress::Meter;
@@ -26,23 +28,27 @@ pub struct Session {
 impl Session {
     pub fn new(vault: Vault, json: bool, cached: bool) -> Self {
         let patience = if cached { Patience::Cached } else { Patience::Person };
+        Self { json, patience, ..Self::through(Client::with_daemon(vault, Lifetime::Brief)) }
+    }
+
+    /// For a vault that lasts no longer than this process, which therefore runs the engine.
+    pub fn for_scratch(vault: Vault) -> Self {
+        Self::through(Client::new(vault, Lifetime::Brief))
+    }
+
+    fn through(client: Client) -> Self {
         Self {
-            client: Arc::new(Client::with_daemon(vault, Lifetime::Brief)),
-            json,
-            patience,
+            client: Arc::new(client),
+            json: false,
+            patience: Patience::Person,
             calls_tools: false,
             leaves_no_trace: false,
         }
     }
 
-    /// For a vault that lasts no longer than this process, which therefore runs the engine.
-    pub fn for_scratch(vault: Vault) -> Self {
-        Self { client: Arc::new(Client::new(vault.clone(), Lifetime::Brief)), ..Self::new(vault, false, false) }
-    }
-
     /// JSON comes in a tool's pages, and anything else whole.
-    pub fn in_json(self, json: bool) -> Self {
-        Self { json, ..self }
+    pub fn in_json(self) -> Self {
+        Self { json: true, ..self }
     }
 
     pub fn for_tools(self) -> Self {
@@ -63,8 +69,21 @@ impl Session {
         self.client.vault()
     }
 
+    pub fn speaks_json(&self) -> bool {
+        self.json
+    }
+
     pub fn run<O: Operation>(&self, input: &O) -> Result<O::Output> {
         typed(self.call(O::NAME, to_json(input))?)
+    }
+
+    /// Not cut into a tool's pages, even for JSON.
+    pub fn run_in_full<O: Operation>(&self, input: &O) -> Result<O::Output> {
+        self.door(&Caller { is_paged: false, ..self.caller() }).run(input)
+    }
+
+    pub fn print<T: Serialize>(&self, result: &T, render: impl FnOnce(&mut Text, &T)) -> Result<()> {
+        super::print(result, self.json, render)
     }
 
     /// Runs `input`, and prints its result as JSON or through `render`.
@@ -125,5 +144,5 @@ pub fn ensure_person_if_confined(vault: &Vault) -> Result<()> {
 }
 
 fn this_process(places: &Places) -> Caller {
-    Caller { is_at_terminal: std::io::IsTerminal::is_terminal(&std::io::stdin()), ..Caller::new(places) }
+    Caller { is_at_terminal: std::io::stdin().is_terminal(), ..Caller::new(places) }
 }

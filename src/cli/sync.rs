@@ -1,6 +1,6 @@
 //! What `sync`, `repos` and `backup` print.
 
-use super::terminal::{FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
+use super::terminal::{self, FAINT, HEADING, MATCH, NOTICE, PATH, PLAIN, Text};
 use crate::ops::sync::{BackedUp, RepoList, RepoState, Synced};
 use crate::sync::records::Record;
 
@@ -37,7 +37,7 @@ pub fn one_repo(out: &mut Text, repo: &RepoState) {
 
 /// Ends the line with the time of the last success.
 pub fn record(out: &mut Text, record: &Record) {
-    let time = record.last_good.map_or("never".into(), super::render::local_time);
+    let time = record.last_good.map_or("never".into(), terminal::minute);
     out.line(PLAIN, time + &record.to.as_ref().map(|to| format!(" to {to}")).unwrap_or_default());
     if let Some(error) = &record.last_error {
         out.line(NOTICE, format_args!("    {error}"));

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use console::{measure_text_width, truncate_str};
 use serde_json::Value;
 
-use super::terminal::{self, FAINT, HEADING, NOTICE, PLAIN, Text};
+use super::terminal::{self, FAINT, HEADING, PLAIN, Text};
 use crate::note::names::counted;
 use crate::records::csv;
 
@@ -28,7 +28,7 @@ pub fn cell(value: &Value) -> String {
 }
 
 pub fn render(out: &mut Text, columns: &[String], rows: &[Vec<Value>], format: TableFormat, cursor: Option<&str>) {
-    cursor.inspect(|it| terminal::remark(NOTICE, "note", &format!("There is more; continue with --cursor {it}")));
+    terminal::remark_on_more(cursor);
     if format == TableFormat::Csv {
         out.data(&csv::header(columns.iter().map(String::as_str)));
         return rows.iter().for_each(|row| out.data(&csv::line(row)));

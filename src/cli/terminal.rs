@@ -114,6 +114,13 @@ pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     print((json + "\n").as_bytes())
 }
 
+/// Says how to go on, if a result has left anything out.
+pub fn remark_on_more(cursor: Option<&str>) {
+    if let Some(cursor) = cursor {
+        remark(NOTICE, "note", &format!("There is more; continue with --cursor {cursor}"));
+    }
+}
+
 pub fn report(error: &Error) {
     remark(MATCH, "error", &error.message);
     remark(HEADING, "next", &error.next);

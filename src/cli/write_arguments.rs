@@ -2,6 +2,7 @@
 
 use clap::{Args, Subcommand, ValueEnum};
 
+use super::arguments::Page;
 use crate::ops::writes::WriteArguments;
 
 #[derive(Debug, Subcommand)]
@@ -141,7 +142,7 @@ pub enum WriteCommand {
         #[arg(long, value_name = "WHEN")]
         since: Option<String>,
         #[command(flatten)]
-        page: super::arguments::Page,
+        page: Page,
     },
     /// Undo a change or a session's changes, or take a note back to an earlier state
     Revert {

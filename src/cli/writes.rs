@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use super::session::Session;
 use super::terminal::{self, FAINT, HEADING, NOTICE, PATH, PLAIN, Text};
-use super::text_or_stdin;
 use super::write_arguments::{CheckerName, SectionCommand, WriteCommand};
+use super::{memory, text_or_stdin};
 use crate::error::{Error, Result};
 use crate::ops::history::{Changes, History, PastChange};
 use crate::ops::writes::Written;
@@ -20,6 +20,7 @@ use crate::ops::writes::rename::RenameNote;
 use crate::ops::writes::revert::Revert;
 use crate::ops::writes::sections::{AddSection, MoveSection, RemoveSection};
 use crate::ops::writes::text::{Append, Edit, Replacement};
+use crate::records::as_typed;
 
 pub fn run(session: &Session, command: WriteCommand) -> Result<()> {
     match command {
@@ -113,7 +114,7 @@ pub fn assignments(given: &[String]) -> Result<Map<String, Value>> {
         let (key, value) = text
             .split_once('=')
             .ok_or_else(|| Error::refused(format!("\"{text}\" has no value"), "Write it as KEY=VALUE"))?;
-        Ok((key.trim().to_owned(), crate::records::as_typed(value)))
+        Ok((key.trim().to_owned(), as_typed(value)))
     };
     given.iter().map(assignment).collect()
 }
@@ -149,7 +150,7 @@ pub fn written(out: &mut Text, written: &Written) {
         );
     }
     for other in written.conflict.iter().flat_map(|it| &it.with) {
-        super::memory::relation(out.add(NOTICE, "Conflicts with"), other);
+        memory::relation(out.add(NOTICE, "Conflicts with"), other);
     }
     let remarks = [
         written.merged.then(|| "It repeats that note, and was merged into it. --separate keeps it apart.".to_owned()),
@@ -179,21 +180,24 @@ fn history(out: &mut Text, history: &Changes) {
             diff(out.end_line(), lines);
         }
     }
-    if let Some(cursor) = &history.cursor {
-        terminal::remark(NOTICE, "note", &format!("There is more; continue with --cursor {cursor}"));
-    }
+    terminal::remark_on_more(history.cursor.as_deref());
 }
 
 pub fn one_change(out: &mut Text, change: &PastChange) {
-    let time = super::render::local_time(change.time);
+    let time = terminal::minute(change.time);
     let others = change.notes_beyond(1);
-    out.add(HEADING, &change.id[..change.id.len().min(12)]).add(FAINT, format_args!("  {time}  "));
+    out.add(HEADING, short_id(&change.id)).add(FAINT, format_args!("  {time}  "));
     out.add(PLAIN, format_args!("{}  {}  ", change.actor, change.op))
         .add(PATH, change.notes.first().map_or("", String::as_str));
     out.line(PLAIN, if others > 0 { format!(" and {others} more") } else { String::new() });
     if let Some(reason) = &change.reason {
         out.line(PLAIN, format_args!("    {reason}"));
     }
+}
+
+/// A commit's id is cut to the length of a change's.
+pub fn short_id(id: &str) -> &str {
+    &id[..id.floor_char_boundary(12)]
 }
 
 fn commits(out: &mut Text, commits: &Commits) {

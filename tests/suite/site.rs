@@ -33,7 +33,11 @@ pub struct Browser {
 impl Folder {
     /// `user …`, with the passphrase on stdin.
     pub fn user(&self, arguments: &[&str], stdin: &str) -> String {
-        let mut command = self.command(&[&["user"], arguments].concat());
+        self.run_with_stdin(&[&["user"], arguments].concat(), stdin)
+    }
+
+    pub fn run_with_stdin(&self, arguments: &[&str], stdin: &str) -> String {
+        let mut command = self.command(arguments);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
         self.transcript(&child.wait_with_output().unwrap())

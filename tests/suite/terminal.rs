@@ -111,3 +111,22 @@ fn no_command_prints_a_control_character_from_a_note_a_name_or_a_commit() {
         }
     }
 }
+
+#[test]
+fn stdin_gives_one_text_and_its_limit_is_named() {
+    let folder = Folder::committed(&[("a.md", "one two")]);
+    let twice = folder.run_with_stdin(&["edit", "a", "--old", "one", "--new", "-", "--old", "two", "--new", "-"], "1");
+    assert!(twice.contains("only one text can come from stdin") && folder.read("a.md") == "one two", "{twice}");
+    // The limit falls within a character.
+    assert!(folder.run_with_stdin(&["append", "a", "-"], &"ö".repeat(5 << 20)).contains("limit of 8 MB"));
+}
+
+#[test]
+fn a_list_that_is_cut_says_how_to_go_on() {
+    let folder = Folder::committed(&[("a.md", "[[b]] [[c]]"), ("b.md", ""), ("c.md", "")]);
+    folder.json(&["set", "a", "n=1"]);
+    folder.json(&["set", "a", "n=2"]);
+    for command in [&["links", "a"][..], &["history"], &["knowledge", "list"], &["record", "history", "a"], &["list"]] {
+        assert!(folder.run(&[command, &["-n", "1"]].concat()).contains("continue with --cursor 1"), "{command:?}");
+    }
+}
