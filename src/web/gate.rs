@@ -109,13 +109,18 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, (StatusCode, S
 
 async fn admit(site: Arc<Site>, route: &'static Route, origin: Origin, peer: SocketAddr, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    // Without any cookie it is no person's draft.
-    let may_hold_a_note =
-        matches!(route.needs, Needs::Right(Right::Write | Right::Chat)) && head.headers.contains_key(header::COOKIE);
-    let body = match read_body(body, if may_hold_a_note { LARGEST_REQUEST } else { LARGEST_FORM }).await {
-        Ok(body) => body,
-        Err(refusal) => return refusal.into_response(),
-    };
+    let may_hold_a_note = matches!(route.needs, Needs::Right(Right::Write | Right::Chat));
+    // Strangers must not be able to fill the memory. A draft whose sign-in has lapsed is still in its browser.
+    let is_strangers = may_hold_a_note && !body.is_end_stream() && !has_sign_in(&site, &head, &origin.0);
+    let body =
+        match read_body(body, if may_hold_a_note && !is_strangers { LARGEST_REQUEST } else { LARGEST_FORM }).await {
+            Ok(body) => body,
+            Err(_) if is_strangers => {
+                let why = "You are not signed in. Open the start page in another tab, and then go back and try again.";
+                return (StatusCode::UNAUTHORIZED, why).into_response();
+            }
+            Err(refusal) => return refusal.into_response(),
+        };
     if memchr::memchr_iter(b'&', &body).nth(MOST_FIELDS - 1).is_some() {
         let why = "The form is over the limit of 1,300 fields, so nothing was written. Change the note in the editor.";
         return (StatusCode::PAYLOAD_TOO_LARGE, why).into_response();
@@ -135,14 +140,19 @@ async fn admit(site: Arc<Site>, route: &'static Route, origin: Origin, peer: Soc
     }
 }
 
+fn cookie(head: &Parts, origin: &str, purpose: &str) -> Option<String> {
+    let all = head.headers.get_all(header::COOKIE).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+    let (mut cookies, name) = (all.flat_map(Cookie::split_parse).flatten(), cookie_name(origin, purpose));
+    cookies.find(|it| it.name() == name && !it.value().is_empty()).map(|it| it.value().to_owned())
+}
+
+fn has_sign_in(site: &Site, head: &Parts, origin: &str) -> bool {
+    let (Some(token), Ok(register)) = (cookie(head, origin, "session"), site.store.read()) else { return false };
+    register.holder(&token).is_some_and(|(grant, _)| grant.is_sign_in())
+}
+
 fn answer(site: Arc<Site>, route: &Route, origin: String, peer: SocketAddr, head: &Parts, body: Bytes) -> Response {
-    let cookie = |purpose| {
-        let all = head.headers.get_all(header::COOKIE).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
-        let mut cookies = all.flat_map(Cookie::split_parse).flatten();
-        cookies
-            .find(|it| it.name() == cookie_name(&origin, purpose) && !it.value().is_empty())
-            .map(|it| it.value().to_owned())
-    };
+    let cookie = |purpose| cookie(head, &origin, purpose);
     let (known, notice) = (cookie("session"), cookie("notice").filter(|_| head.method == Method::GET));
     let query = head.uri.query().unwrap_or_default().as_bytes();
     let fields = url::form_urlencoded::parse(&body).chain(url::form_urlencoded::parse(query).take(MOST_FIELDS));

@@ -281,15 +281,22 @@ fn floods_are_refused_and_only_a_named_proxy_can_say_whose_they_are() {
 #[test]
 fn a_body_that_is_too_large_is_refused_before_it_is_sent() {
     let site = Site::of(vault());
-    let (token, cookie) = (site.token(&["owner"]), site.signed_in("owner").cookie);
-    for (path, bytes) in [("/oauth/register", 70_000), ("/sign-in", 70_000), ("/new", 9_000_000), ("/mcp", 9_000_000)] {
-        let mut stream = std::net::TcpStream::connect(site.printed["listen"].as_str().unwrap()).unwrap();
+    let (token, own, strangers) = (site.token(&["owner"]), site.signed_in("owner").cookie, site.stranger().cookie);
+    let address = site.printed["listen"].as_str().unwrap();
+    for (path, cookie, bytes, expected) in [
+        ("/oauth/register", &own, 70_000, b"HTTP/1.1 413"),
+        ("/sign-in", &own, 70_000, b"HTTP/1.1 413"),
+        ("/new", &own, 9_000_000, b"HTTP/1.1 413"),
+        ("/new", &strangers, 70_000, b"HTTP/1.1 401"),
+        ("/mcp", &own, 9_000_000, b"HTTP/1.1 413"),
+    ] {
+        let mut stream = std::net::TcpStream::connect(address).unwrap();
         let headers =
-            format!("Host: localhost\r\nAuthorization: Bearer {token}\r\nCookie: {cookie}\r\nContent-Length: {bytes}");
+            format!("Host: {address}\r\nAuthorization: Bearer {token}\r\nCookie: {cookie}\r\nContent-Length: {bytes}");
         write!(stream, "POST {path} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
         let mut status = [0; 12];
         stream.read_exact(&mut status).unwrap();
-        assert_eq!(&status, b"HTTP/1.1 413", "{path}");
+        assert_eq!(&status, expected, "{path}");
     }
 }
 
@@ -415,11 +422,13 @@ fn a_long_note_is_confirmed_only_once_its_last_section_is() {
 }
 
 #[test]
-fn a_form_with_too_many_fields_is_refused_and_never_cut() {
+fn a_form_may_be_long_but_with_too_many_fields_it_is_refused_and_never_cut() {
     let site = Site::of(vault());
     let mut fields = vec![("path", "c"); 1_300];
     fields.push(("text", "Typed last"));
     assert_eq!(site.signed_in("owner").post("/new", &fields).status, 413);
+    let long = [("path", "c"), ("text", &"word ".repeat(20_000))];
+    assert_eq!(site.signed_in("owner").post("/new", &long).status, 303);
 }
 
 #[test]
