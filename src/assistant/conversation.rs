@@ -66,7 +66,13 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn word(self) -> &'static str {
-        ["done", "refused", "malformed", "approved", "denied"][self as usize]
+        match self {
+            Self::Done => "done",
+            Self::Refused => "refused",
+            Self::Malformed => "malformed",
+            Self::Approved => "approved",
+            Self::Denied => "denied",
+        }
     }
 }
 

@@ -33,7 +33,12 @@ impl Right {
     pub const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Chat, Self::Admin];
 
     pub fn name(self) -> &'static str {
-        ["read", "write", "chat", "admin"][self as usize]
+        match self {
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::Chat => "chat",
+            Self::Admin => "admin",
+        }
     }
 }
 
