@@ -109,13 +109,22 @@ pub async fn read_body(body: Body, limit: usize) -> Result<Bytes, (StatusCode, S
 
 async fn admit(site: Arc<Site>, route: &'static Route, origin: Origin, peer: SocketAddr, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    // Without any cookie it is no person's draft.
-    let may_hold_a_note =
-        matches!(route.needs, Needs::Right(Right::Write | Right::Chat)) && head.headers.contains_key(header::COOKIE);
-    let body = match read_body(body, if may_hold_a_note { LARGEST_REQUEST } else { LARGEST_FORM }).await {
-        Ok(body) => body,
-        Err(refusal) => return refusal.into_response(),
-    };
+    let may_hold_a_note = matches!(route.needs, Needs::Right(Right::Write | Right::Chat));
+    // Strangers must not be able to fill the memory. A draft whose sign-in has lapsed is still in its browser.
+    let is_strangers = may_hold_a_note && !body.is_end_stream() && !has_sign_in(&site, &head, &origin.0);
+    let body =
+        match read_body(body, if may_hold_a_note && !is_strangers { LARGEST_REQUEST } else { LARGEST_FORM }).await {
+            Ok(body) => body,
+            Err(_) if is_strangers => {
+                let why = "You are not signed in. Open the start page in another tab, and then go back and try again.";
+                return (StatusCode::UNAUTHORIZED, why).into_response();
+            }
+            Err(refusal) => return refusal.into_response(),
+        };
+    if memchr::memchr_iter(b'&', &body).nth(MOST_FIELDS - 1).is_some() {
+        let why = "The form is over the limit of 1,300 fields, so nothing was written. Change the note in the editor.";
+        return (StatusCode::PAYLOAD_TOO_LARGE, why).into_response();
+    }
     let answered = tokio::task::spawn_blocking(move || (answer(site, route, origin.0, peer, &head, body), head)).await;
     let Ok((mut response, head)) = answered else {
         return (StatusCode::INTERNAL_SERVER_ERROR, "rootnote failed on this request. Its log says why.")
@@ -131,24 +140,29 @@ async fn admit(site: Arc<Site>, route: &'static Route, origin: Origin, peer: Soc
     }
 }
 
+fn cookie(head: &Parts, origin: &str, purpose: &str) -> Option<String> {
+    let all = head.headers.get_all(header::COOKIE).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
+    let (mut cookies, name) = (all.flat_map(Cookie::split_parse).flatten(), cookie_name(origin, purpose));
+    cookies.find(|it| it.name() == name && !it.value().is_empty()).map(|it| it.value().to_owned())
+}
+
+fn has_sign_in(site: &Site, head: &Parts, origin: &str) -> bool {
+    let (Some(token), Ok(register)) = (cookie(head, origin, "session"), site.store.read()) else { return false };
+    register.holder(&token).is_some_and(|(grant, _)| grant.is_sign_in())
+}
+
 fn answer(site: Arc<Site>, route: &Route, origin: String, peer: SocketAddr, head: &Parts, body: Bytes) -> Response {
-    let cookie = |purpose| {
-        let all = head.headers.get_all(header::COOKIE).iter().map(|it| String::from_utf8_lossy(it.as_bytes()));
-        let mut cookies = all.flat_map(Cookie::split_parse).flatten();
-        cookies
-            .find(|it| it.name() == cookie_name(&origin, purpose) && !it.value().is_empty())
-            .map(|it| it.value().to_owned())
-    };
+    let cookie = |purpose| cookie(head, &origin, purpose);
     let (known, notice) = (cookie("session"), cookie("notice").filter(|_| head.method == Method::GET));
     let query = head.uri.query().unwrap_or_default().as_bytes();
-    let fields = url::form_urlencoded::parse(&body).chain(url::form_urlencoded::parse(query));
+    let fields = url::form_urlencoded::parse(&body).chain(url::form_urlencoded::parse(query).take(MOST_FIELDS));
     let rest = route.path.find('{').and_then(|at| head.uri.path().get(at..)).unwrap_or_default();
     let mut visit = Visit {
         peer: site.address.peer(peer.ip(), &head.headers),
         target: head.uri.path_and_query().map_or("/", |it| it.as_str()).into(),
         rest: percent_decode_str(rest).decode_utf8_lossy().into(),
-        fields: fields.take(MOST_FIELDS).map(|it| (it.0.into(), it.1.into())).collect(),
-        notice: notice.as_ref().and_then(|it| site.notices.take(it)),
+        fields: fields.map(|it| (it.0.into(), it.1.into())).collect(),
+        notice: notice.and_then(|it| site.notices.take(&it)),
         cookie: known.clone().unwrap_or_else(secret::random),
         who: None,
         body: body.clone(),
@@ -165,7 +179,7 @@ fn answer(site: Arc<Site>, route: &Route, origin: String, peer: SocketAddr, head
     {
         visit.set_cookie(&mut response, "session", &visit.cookie);
     }
-    if notice.is_some() && visit.notice.is_some() {
+    if visit.notice.is_some() {
         visit.set_cookie(&mut response, "notice", "");
     }
     response

@@ -190,6 +190,19 @@ fn five_failures_by_any_method_lock_an_account_until_it_is_reset() {
 }
 
 #[test]
+fn a_restart_lifts_no_lockout_and_no_unknown_name_is_stored() {
+    let mut site = Site::of(vault());
+    let fail = |site: &Site| site.stranger().sign_in("owner", "not the passphrase").status;
+    assert_eq!([(); 4].map(|()| fail(&site)), [401; 4]);
+    let stored = || std::fs::read(site.folder.own_folder("state").join("lockouts.json")).unwrap();
+    let before = stored();
+    site.stranger().sign_in(PASSPHRASE, "owner");
+    assert_eq!(stored(), before);
+    site.restart();
+    assert_eq!([fail(&site), site.stranger().sign_in("owner", PASSPHRASE).status], [401, 429]);
+}
+
+#[test]
 fn other_hosts_origins_and_forms_are_refused() {
     let site = Site::of(vault());
     let browser = site.signed_in("owner");
@@ -268,15 +281,22 @@ fn floods_are_refused_and_only_a_named_proxy_can_say_whose_they_are() {
 #[test]
 fn a_body_that_is_too_large_is_refused_before_it_is_sent() {
     let site = Site::of(vault());
-    let (token, cookie) = (site.token(&["owner"]), site.signed_in("owner").cookie);
-    for (path, bytes) in [("/oauth/register", 70_000), ("/sign-in", 70_000), ("/new", 9_000_000), ("/mcp", 9_000_000)] {
-        let mut stream = std::net::TcpStream::connect(site.printed["listen"].as_str().unwrap()).unwrap();
+    let (token, own, strangers) = (site.token(&["owner"]), site.signed_in("owner").cookie, site.stranger().cookie);
+    let address = site.printed["listen"].as_str().unwrap();
+    for (path, cookie, bytes, expected) in [
+        ("/oauth/register", &own, 70_000, b"HTTP/1.1 413"),
+        ("/sign-in", &own, 70_000, b"HTTP/1.1 413"),
+        ("/new", &own, 9_000_000, b"HTTP/1.1 413"),
+        ("/new", &strangers, 70_000, b"HTTP/1.1 401"),
+        ("/mcp", &own, 9_000_000, b"HTTP/1.1 413"),
+    ] {
+        let mut stream = std::net::TcpStream::connect(address).unwrap();
         let headers =
-            format!("Host: localhost\r\nAuthorization: Bearer {token}\r\nCookie: {cookie}\r\nContent-Length: {bytes}");
+            format!("Host: {address}\r\nAuthorization: Bearer {token}\r\nCookie: {cookie}\r\nContent-Length: {bytes}");
         write!(stream, "POST {path} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();
         let mut status = [0; 12];
         stream.read_exact(&mut status).unwrap();
-        assert_eq!(&status, b"HTTP/1.1 413", "{path}");
+        assert_eq!(&status, expected, "{path}");
     }
 }
 
@@ -381,4 +401,69 @@ fn what_the_person_types_is_theirs_and_no_client_passes_for_them() {
     site.call(&token, "create_note", json!({"title": "called", "text": "By an agent"}));
     let is_agents = |note| site.folder.call("knowledge", json!({"note": note}))["notes"][0]["by_agents"].clone();
     assert_eq!([is_agents("typed"), is_agents("called")], [false, true]);
+}
+
+#[test]
+fn a_long_note_is_confirmed_only_once_its_last_section_is() {
+    let text: String = (0..400).map(|part| format!("## Part {part}\nText {part}\n")).collect();
+    let site = Site::of(vault());
+    let mut browser = site.signed_in("owner");
+    browser.post("/new", &[("path", "long"), ("text", &text)]);
+    let version = site.folder.version("long");
+    let mut confirm = |parts: std::ops::Range<usize>| {
+        let sections: Vec<_> = parts.map(|it| format!("part-{it}")).collect();
+        let mut fields = vec![("note", "long.md"), ("version", version.as_str().unwrap())];
+        fields.extend(sections.iter().map(|it| ("section", it.as_str())));
+        assert_eq!(browser.post("/confirm", &fields).status, 303);
+        ["/documents/long.md", "/"].map(|page| browser.get(page).text.contains(">Confirmed<"))
+    };
+    assert_eq!([confirm(0..399), confirm(399..400)], [[false; 2], [true; 2]]);
+    assert_eq!(site.folder.json(&["knowledge", "show", "long"])["reads"], 3);
+}
+
+#[test]
+fn a_form_may_be_long_but_with_too_many_fields_it_is_refused_and_never_cut() {
+    let site = Site::of(vault());
+    let mut fields = vec![("path", "c"); 1_300];
+    fields.push(("text", "Typed last"));
+    assert_eq!(site.signed_in("owner").post("/new", &fields).status, 413);
+    let long = [("path", "c"), ("text", &"word ".repeat(20_000))];
+    assert_eq!(site.signed_in("owner").post("/new", &long).status, 303);
+}
+
+#[test]
+fn a_blank_id_names_no_change() {
+    assert_eq!(Site::of(vault()).signed_in("owner").get("/changes/%20").status, 400);
+}
+
+#[test]
+fn the_tree_opens_to_a_note_and_search_finds_the_start_of_a_name() {
+    let files =
+        [("a/b/Q3_Plan.md", ""), ("a/b c/Öl-plan.md", ""), ("a/gone.md", "---\narchived: true\n---"), ("z.md", "")];
+    let site = Site::of(Folder::with(&files));
+    let mut browser = site.signed_in("owner");
+    let mut linked = |page: &str, start: &str, end: &str| {
+        let part = browser.get(page).between(start, end).unwrap();
+        part.split("href=\"/documents/").skip(1).map(|it| it.split('"').next().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    let tree = "class=\"tree\"";
+    assert_eq!(linked("/documents/a/b/Q3_Plan.md", tree, "</nav>"), "a a/b a/b/Q3_Plan.md a/b%20c z.md");
+    assert_eq!(linked("/search?q=pl", tree, "</nav>"), "a z.md");
+    for (query, found) in [("q3-pl", "a/b/Q3_Plan.md"), ("%C3%B6L+pl", "a/b%20c/%C3%96l-plan.md")] {
+        assert!(
+            linked(&format!("/search?typing=1&q={query}"), "class=\"hits\"", "</ul>").starts_with(found),
+            "{query}"
+        );
+    }
+    assert_eq!(browser.get("/documents/a/none").status, 404);
+}
+
+#[test]
+fn a_note_that_has_ceased_to_be_valid_is_marked_wherever_it_is_found() {
+    let site = Site::of(Folder::with(&[("a.md", "---\nvalid_to: 2020-01-01\n---\nmarmalade")]));
+    let found = site.call(&site.token(&["owner"]), "search", json!({"query": "marmalade"}));
+    assert_eq!(found["results"][0]["metadata"]["stale"], true);
+    let mut browser = site.signed_in("owner");
+    assert!(browser.get("/search?q=marmalade").text.contains("out of date"));
+    assert!(browser.get("/documents/a.md").text.contains("ceased to be valid"));
 }
