@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod address;
+mod connections;
 mod gate;
 mod limits;
 mod lockouts;
@@ -17,7 +18,6 @@ use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::serve::ListenerExt;
 use serde::Serialize;
 
 use self::accounts::Store;
@@ -95,12 +95,8 @@ pub fn serve(vault: Vault, listen: &str, announce: impl FnOnce(&Listening) -> Re
     announce(&Listening { mcp: format!("{url}/mcp"), url, listen: local, setup })?;
 
     let mut runtime = tokio::runtime::Builder::new_current_thread();
-    let served = runtime.enable_all().max_blocking_threads(MOST_AT_WORK).build().map_err(failed)?.block_on(async {
-        listener.set_nonblocking(true)?;
-        let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, gate::router(site).into_make_service_with_connect_info::<SocketAddr>()).await
-    });
-    served.map_err(failed)
+    let runtime = runtime.enable_all().max_blocking_threads(MOST_AT_WORK).build().map_err(failed)?;
+    runtime.block_on(connections::serve(listener, gate::router(site))).map_err(failed)
 }
 
 fn bind(listen: &str, address: &Address, vault: &Vault) -> Result<TcpListener> {

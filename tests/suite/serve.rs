@@ -301,6 +301,18 @@ fn a_body_that_is_too_large_is_refused_before_it_is_sent() {
 }
 
 #[test]
+fn a_connection_that_is_silent_unfinished_or_idle_is_closed() {
+    let site = Site::as_it_is(vault().set("ROOTNOTE_TEST_FAULTS", "impatient-server"));
+    let request = "GET /assets/icon.svg HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    for sent in ["", request.trim_end(), request] {
+        let mut stream = std::net::TcpStream::connect(site.printed["listen"].as_str().unwrap()).unwrap();
+        stream.set_read_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
+        stream.write_all(sent.as_bytes()).unwrap();
+        stream.read_to_end(&mut Vec::new()).expect(sent);
+    }
+}
+
+#[test]
 fn no_path_reaches_outside_the_vault_or_into_what_it_hides() {
     let folder = vault();
     for path in [
