@@ -272,6 +272,25 @@ impl CatalogView<'_> {
         Ok(notes)
     }
 
+    /// Of each file in scope, in one pass and without the cost of its whole record.
+    pub fn kinds(&self) -> Result<impl Iterator<Item = Result<(FileRef<'_>, FileKind)>>> {
+        let starts = self.tables.files.remap_data_type::<Postcard<(&str, FileKind)>>().iter(&self.txn)?;
+        let kinds = starts.map(|entry| Ok(entry.map(|(id, (path, kind))| (FileRef { path, id }, kind))?));
+        Ok(kinds.filter(|entry| entry.as_ref().map_or(true, |(file, _)| self.scope.contains(file.path))))
+    }
+
+    /// Of the notes in scope, likewise.
+    pub fn warnings(&self) -> Result<Vec<(FileId, Warning)>> {
+        let starts = self.tables.notes.remap_data_type::<Postcard<(&str, Vec<&str>, Option<&str>, Vec<Warning>)>>();
+        let mut all = Vec::new();
+        for entry in starts.iter(&self.txn)? {
+            let (id, (.., warnings)) = entry?;
+            all.extend(warnings.into_iter().map(|it| (id, it)));
+        }
+        all.retain(|it| self.shows(it.0));
+        Ok(all)
+    }
+
     pub fn shows(&self, id: FileId) -> bool {
         !self.scope.is_restricted() || self.path(id).is_ok_and(|path| self.scope.contains(path))
     }

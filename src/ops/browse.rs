@@ -99,9 +99,13 @@ fn kind_of_file(snapshot: &Snapshot<'_>, path: &str) -> Result<Option<Kind>> {
 
 /// Those in scope that are not archived.
 fn current_notes<'a>(snapshot: &'a Snapshot<'_>) -> Result<Vec<FileRef<'a>>> {
-    let current = snapshot.text().live_runs().filter(|run| !run.archived);
-    let mut notes = current.map(|run| snapshot.catalog.file_ref(run.id)).collect::<Result<Vec<_>>>()?;
-    notes.retain(|it| snapshot.scope.contains(it.path));
+    let mut is_current = vec![false; snapshot.text().id_limit];
+    snapshot.text().live_runs().for_each(|run| is_current[run.id as usize] = !run.archived);
+    let mut notes = Vec::with_capacity(snapshot.text().notes);
+    for entry in snapshot.catalog.kinds()? {
+        let (file, _) = entry?;
+        notes.extend((is_current.get(file.id as usize) == Some(&true)).then_some(file));
+    }
     Ok(notes)
 }
 

@@ -9,7 +9,7 @@ use super::sync::{RepoState, state_of};
 use super::{Capability, Context, Operation, past};
 use crate::error::Result;
 use crate::index::{Coverage, Snapshot};
-use crate::note::Warning;
+use crate::note::{Warning, names};
 use crate::sync::records::{self, Record};
 use crate::vault::FileKind;
 
@@ -176,16 +176,19 @@ struct Census {
 impl Census {
     fn of(snapshot: &Snapshot<'_>) -> Result<Self> {
         let mut census = Self::default();
-        for (_, file) in snapshot.catalog.files()? {
-            census.canvases += usize::from(file.is_searched_canvas());
-            if let FileKind::Unlisted(reason) | FileKind::Skipped(reason) = file.kind {
-                census.skipped.push(Skipped { path: file.path, reason });
+        for entry in snapshot.catalog.kinds()? {
+            match entry? {
+                (file, FileKind::Note) => census.canvases += usize::from(names::is_canvas(file.path)),
+                (file, FileKind::Unlisted(reason) | FileKind::Skipped(reason)) => {
+                    census.skipped.push(Skipped { path: file.path.into(), reason });
+                }
+                (_, FileKind::Attachment | FileKind::Repository) => {}
             }
         }
-        for (id, note) in snapshot.catalog.notes()? {
-            for Warning { line, message, .. } in note.warnings.into_iter().filter(Warning::concerns_readers) {
-                census.warnings.push(NoteWarning { path: snapshot.catalog.path(id)?.into(), line, message });
-            }
+        for (id, Warning { line, message, .. }) in
+            snapshot.catalog.warnings()?.into_iter().filter(|it| it.1.concerns_readers())
+        {
+            census.warnings.push(NoteWarning { path: snapshot.catalog.path(id)?.into(), line, message });
         }
         census.skipped.sort_by(|a, b| a.path.cmp(&b.path));
         census.warnings.sort_by(|a, b| a.path.cmp(&b.path));
