@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::llm::record::{Occasion, Purpose};
 use crate::llm::{Model, Reply, ToolCall};
 use crate::note::names;
-use crate::ops::inject::Inject;
+use crate::ops::inject::Rules;
 use crate::ops::recall::Recall;
 use crate::ops::writes::held::{Held, HoldWrite};
 use crate::ops::writes::review::{Review, Shown};
@@ -106,8 +106,8 @@ impl<'a> Chat<'a> {
     fn take_steps(&self, open: &mut Open, listener: Listener<'_>) -> Result<Option<Shown>> {
         self.ensure_nothing_barred(open)?;
         self.search(open)?;
-        let rules = self.door.run_as(self.models_caller(open), &Inject { only_rules: true, ..Inject::default() })?;
-        let frame = Frame::new(self.offer, &rules.text);
+        let rules = self.door.run_as(self.models_caller(open), &Rules {})?;
+        let frame = Frame::new(self.offer, &rules);
         let (mut replies, mut malformed, mut room) = (0, 0, room(&self.model));
         while open.answer().is_none() {
             if let Some(call) = open.open_call().cloned() {

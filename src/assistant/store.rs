@@ -1,6 +1,6 @@
 //! One author's conversations, in the state folder.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::ops::{Deref, DerefMut};
 use std::path::{Path, PathBuf};
 
@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::conversation::Conversation;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, Result};
 use crate::git::message::is_id;
 use crate::note::names;
 use crate::ops::Identity;
-use crate::vault::{Vault, create_private_folder, settings, stored};
+use crate::vault::{Vault, settings, stored, try_lock};
 
 pub struct Store(PathBuf);
 
@@ -77,16 +77,6 @@ impl Store {
 fn lock(file: &Path) -> Result<File> {
     let busy = || Error::conflict("the assistant is still at work in that conversation", "Wait for its reply");
     try_lock(&file.with_extension("lock"))?.ok_or_else(busy)
-}
-
-/// `None` while another thread or process has it.
-pub(super) fn try_lock(path: &Path) -> Result<Option<File>> {
-    create_private_folder(path.parent().expect("it lies in the state folder"))?;
-    let file = File::create(path).cannot("create", path)?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Ok(None),
-        locked => locked.map_err(std::io::Error::from).cannot("lock", path).map(|()| Some(file)),
-    }
 }
 
 impl Open {

@@ -81,9 +81,12 @@ pub enum WorkspaceCommand {
         /// The vault's folder for its new notes [default: NAME, in the layout for agents below knowledge/]
         #[arg(long, value_name = "FOLDER")]
         write: Option<String>,
-        /// Another of the vault's folders that it may use; may be repeated
+        /// A folder of the vault that it may only read; may be repeated
         #[arg(long, value_name = "FOLDER")]
         read: Vec<String>,
+        /// Another folder that it may write in; may be repeated
+        #[arg(long, value_name = "FOLDER")]
+        edit: Vec<String>,
     },
     /// List this vault's workspaces
     List,
@@ -233,21 +236,20 @@ fn workspace(command: WorkspaceCommand, vault: &Vault, json: bool) -> Result<()>
     let row = |out: &mut Text, Named { name, workspace }: &Named| {
         out.add(HEADING, name).add(PLAIN, "  ").add(PATH, workspace.project.display());
         out.line(NOTICE, if workspace.archived { "  archived" } else { "" });
-        let read = workspace.read.iter().map(|it| if it.is_empty() { "." } else { it }).collect::<Vec<_>>().join(", ");
-        out.line(
-            FAINT,
-            format_args!(
-                "    new notes in {}{}{read}",
-                workspace.write,
-                if read.is_empty() { "" } else { "; also uses " }
-            ),
-        );
+        out.add(FAINT, format_args!("    new notes in {}", workspace.write));
+        for (verb, folders) in [("edits", &workspace.edit), ("reads", &workspace.read)] {
+            let folders: Vec<_> = folders.iter().map(|it| if it.is_empty() { "." } else { it }).collect();
+            if !folders.is_empty() {
+                out.add(FAINT, format_args!("; {verb} {}", folders.join(", ")));
+            }
+        }
+        out.line(FAINT, "");
     };
     if !matches!(command, WorkspaceCommand::List) {
         ensure_person_if_confined(vault)?;
     }
     match command {
-        WorkspaceCommand::Create { name, project, write, read } => {
+        WorkspaceCommand::Create { name, project, write, read, edit } => {
             let project = project.unwrap_or_else(|| ".".into());
             let project = dunce::canonicalize(&project).cannot("find the project", &project)?;
             let is_laid_out = VaultSettings::load(root)?.layout == LayoutName::Agents;
@@ -257,8 +259,8 @@ fn workspace(command: WorkspaceCommand, vault: &Vault, json: bool) -> Result<()>
                     .strip_prefix(root)
                     .map_or(folder.clone(), |it| it.to_string_lossy().into())
             };
-            let (write, read) = (inside(write), read.into_iter().map(inside).collect());
-            let workspace = Workspace { vault: Some(root.into()), project, write, read, archived: false };
+            let (write, [read, edit]) = (inside(write), [read, edit].map(|it| it.into_iter().map(inside).collect()));
+            let workspace = Workspace { vault: Some(root.into()), project, write, read, edit, archived: false };
             print(&Named { workspace: MachineSettings::record_workspace(places, &name, workspace)?, name }, json, row)
         }
         WorkspaceCommand::Archive { name } => {

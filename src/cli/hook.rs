@@ -65,7 +65,6 @@ fn answer(vault: Option<PathBuf>, named: Option<&str>, deadline: i64, print: imp
         _ => field(&["prompt"]).and_then(|it| it.rsplit("</hook_context>").next()).unwrap_or_default(),
     };
     let inject = Inject {
-        only_rules: false,
         moment,
         session: field(&["conversation_id", "session_id", "sessionId"]).map(Into::into),
         client: named.unwrap_or("an agent").into(),

@@ -44,11 +44,11 @@ pub fn run(session: &Session, command: JudgingCommand) -> Result<()> {
         JudgingCommand::Calls { id, limit, all } => {
             ensure_person_if_confined(session.vault())?;
             let (log, author) = (Log::of(session.vault()), caller.identity.author());
+            let author = (!all).then_some(author.as_str());
             if let Some(id) = id {
-                return session.print(&log.call(&id, (!all).then_some(&author))?, one_call);
+                return session.print(&log.call(&id, author)?, one_call);
             }
-            let shown = log.calls().filter(|it| all || it.as_ref().map_or(true, |it| it.is_for(&author)));
-            let calls = shown.take(limit).collect::<Result<Vec<_>>>()?;
+            let calls = log.calls(author).take(limit).collect::<Result<Vec<_>>>()?;
             session.print(&json!({ "calls": calls }), |out, _| {
                 calls.iter().for_each(|it| heading(out, it));
                 if calls.is_empty() {

@@ -193,7 +193,7 @@ fn stats(out: &mut Text, surveyed: &Surveyed) {
         out.add(HEADING, format_args!("{label:<11}")).line(PLAIN, value);
     }
     if surveyed.searches > 0 {
-        out.end_line().line(HEADING, "Hottest notes");
+        out.end_line().line(HEADING, "Warmest notes");
         surveyed.notes.iter().for_each(|it| row(out, it));
     }
 }

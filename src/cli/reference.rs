@@ -35,7 +35,8 @@ fn describe(page: &mut String, command: &clap::Command, name: &str) {
         let choices: Vec<_> = argument.get_possible_values().iter().map(|it| format!("`{}`", it.get_name())).collect();
         let choices = if choices.is_empty() { String::new() } else { format!(". One of {}", choices.join(", ")) };
         let header = if at == 0 { "\n| Argument | Meaning |\n|---|---|\n" } else { "" };
-        writeln!(page, "{header}| `{argument}` | {}{choices} |", cell(argument.get_help().unwrap())).unwrap();
+        let short = argument.get_short().map(|it| format!("`-{it}`, ")).unwrap_or_default();
+        writeln!(page, "{header}| {short}`{argument}` | {}{choices} |", cell(argument.get_help().unwrap())).unwrap();
     }
     for below in command.get_subcommands().filter(|it| it.get_name() != "help") {
         describe(page, below, &format!("{name} {}", below.get_name()));

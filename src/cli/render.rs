@@ -293,6 +293,10 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
         None if own.is_empty() => out.line(PLAIN, "It needed no change."),
         None => out.line(PLAIN, format_args!("Committed {own}, and nothing else.")),
     };
+    if !done.left_out.is_empty() {
+        let (files, next) = (done.left_out.join(", "), "Remove those, or run `rootnote commit --allow-credentials`.");
+        out.line(NOTICE, format_args!("Not committed, for what look like credentials: {files}. {next}"));
+    }
     if let Some(mind) = &done.mind {
         out.line(PLAIN, format_args!("It is laid out for agents. This machine's mind is the repository {mind}."));
         out.line(PLAIN, format_args!("These folders are not indexed: {}.", PRIVATE_FOLDERS.join(", ")));

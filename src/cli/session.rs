@@ -14,7 +14,7 @@ use crate::embed::{self, Unavailable};
 use crate::error::{Error, Result};
 use crate::ops::{Caller, Door, Entry, Operation, Patience, Request, to_json, typed};
 use crate::vault::settings::MachineSettings;
-use crate::vault::{Places, Vault};
+use crate::vault::{Places, Vault, variable};
 
 #[derive(Clone)]
 pub struct Session {
@@ -144,5 +144,17 @@ pub fn ensure_person_if_confined(vault: &Vault) -> Result<()> {
 }
 
 fn this_process(places: &Places) -> Caller {
-    Caller { is_at_terminal: std::io::stdin().is_terminal(), ..Caller::new(places) }
+    /// What each agent sets for the commands that it runs. An editor's terminal, where the person types, may have it too.
+    const SHELL_MARKS: [(&str, &str); 6] = [
+        ("CLAUDECODE", "claude-code"),
+        ("CODEX_THREAD_ID", "codex"),
+        ("CURSOR_AGENT", "cursor"),
+        ("GEMINI_CLI", "gemini"),
+        ("OPENCODE", "opencode"),
+        ("PI_CODING_AGENT", "pi"),
+    ];
+    let mut caller = Caller { is_at_terminal: std::io::stdin().is_terminal(), ..Caller::new(places) };
+    let mark = SHELL_MARKS.iter().find(|it| !caller.is_at_terminal && variable(it.0).is_some());
+    caller.identity.shell = mark.map(|it| it.1.into());
+    caller
 }

@@ -187,7 +187,8 @@ pub fn one_change(out: &mut Text, change: &PastChange) {
     let time = terminal::minute(change.time);
     let others = change.notes_beyond(1);
     out.add(HEADING, short_id(&change.id)).add(FAINT, format_args!("  {time}  "));
-    out.add(PLAIN, format_args!("{}  {}  ", change.actor, change.op))
+    let via = change.via().map(|it| format!(" via {it}")).unwrap_or_default();
+    out.add(PLAIN, format_args!("{}{via}  {}  ", change.actor, change.op))
         .add(PATH, change.notes.first().map_or("", String::as_str));
     out.line(PLAIN, if others > 0 { format!(" and {others} more") } else { String::new() });
     if let Some(reason) = &change.reason {

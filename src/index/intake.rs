@@ -85,7 +85,7 @@ fn take_in(index: &Index, app: App, job: &Job, generation: u32, builder: &mut Se
             Err(_) if matches!(index.vault.root().join(&file.path).try_exists(), Ok(false)) => {
                 return Ok(Outcome::Gone);
             }
-            Err(error) => file.kind = FileKind::Unlisted(format!("{}. {}", error.message, error.next)),
+            Err(error) => file.kind = FileKind::Unlisted(error.with_next()),
         }
     }
     if let Some(before) = job.before.as_ref().filter(|it| it.kind == file.kind && it.version == file.version) {

@@ -78,7 +78,7 @@ impl Purpose {
 }
 
 impl Call {
-    pub fn is_for(&self, author: &str) -> bool {
+    fn is_for(&self, author: &str) -> bool {
         self.occasion.author.as_deref().is_none_or(|it| it == author)
     }
 
@@ -138,9 +138,10 @@ impl Log {
         Ok(Entry { file, path, began })
     }
 
-    /// Newest first.
-    pub fn calls(&self) -> impl Iterator<Item = Result<Call>> {
-        self.files().filter_map(|it| read(&it, false).transpose())
+    /// Newest first. Without an `author`, everyone's.
+    pub fn calls(&self, author: Option<&str>) -> impl Iterator<Item = Result<Call>> {
+        let is_shown = move |call: &Call| author.is_none_or(|it| call.is_for(it));
+        self.files().filter_map(move |it| read(&it, false).map(|it| it.filter(is_shown)).transpose())
     }
 
     pub fn today(&self) -> Result<Vec<Call>> {

@@ -40,10 +40,6 @@ impl Backend {
         Ok(Caller { patience: Patience::Agent, ..Caller::new(self.connect()?.vault().places()) })
     }
 
-    pub fn run<O: Operation>(&self, input: &O, caller: Caller) -> Result<O::Output> {
-        typed(self.call(Entry::find(O::NAME, |_| true)?, to_json(input), caller)?)
-    }
-
     pub fn call(&self, entry: &Entry, arguments: Value, mut caller: Caller) -> Result<Value> {
         if caller.model.is_err() {
             let mut model = self.model.lock();
@@ -61,7 +57,8 @@ impl Backend {
 
     /// Runs an operation for the server's own needs, which is no use of the notes.
     pub fn observe<O: Operation>(&self, input: &O) -> Result<O::Output> {
-        self.run(input, Caller { is_paged: false, leaves_no_trace: true, ..self.caller()? })
+        let caller = Caller { is_paged: false, leaves_no_trace: true, ..self.caller()? };
+        typed(self.call(Entry::find(O::NAME, |_| true)?, to_json(input), caller)?)
     }
 
     pub fn index_stamp(&self) -> Option<Stamp> {
@@ -96,7 +93,7 @@ impl Backend {
         let prepared =
             Entry::find(Prepare::NAME, |_| true).and_then(|entry| self.call(entry, Value::Null, self.caller()?));
         if let Some(error) = prepared.err().filter(|it| it.kind != ErrorKind::Interrupted) {
-            eprintln!("rootnote: {}", one_line(&format!("{}. {}", error.message, error.next)));
+            eprintln!("rootnote: {}", one_line(&error.with_next()));
         }
     }
 }

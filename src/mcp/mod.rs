@@ -84,7 +84,7 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 /// `refusal` makes the protocol's error for a request that is at fault itself.
 fn protocol_error(error: Error, refusal: fn(String, Option<Value>) -> ErrorData) -> ErrorData {
     let make = if error.kind == ErrorKind::Refused { refusal } else { ErrorData::internal_error };
-    make(format!("{}. {}", error.message, error.next), None)
+    make(error.with_next(), None)
 }
 
 impl Server {

@@ -95,7 +95,8 @@ pub fn words(text: &str) -> impl Iterator<Item = Word> {
         let is_edge = |it: char| !(it.is_alphanumeric() || "+#".contains(it) || (has_digit && "-%$€£¥<>".contains(it)));
         let is_operator = ["<", ">", "<=", ">=", "==", "!=", "[x]", "[X]"].contains(&written);
         let core = if is_operator { written } else { written.trim_matches(is_edge).trim_start_matches('#') };
-        let folded = names::fold(core).replace(['\'', '’'], "");
+        let mut folded = names::fold(core);
+        folded.retain(|it| !matches!(it, '\'' | '’'));
         let is_coded = is_operator
             || written.contains('`')
             || written.starts_with("--")
@@ -109,17 +110,17 @@ pub fn words(text: &str) -> impl Iterator<Item = Word> {
             None if has_digit && !core.starts_with(char::is_alphabetic) => Kind::Number,
             None if has_digit || is_coded => Kind::Identifier,
             None if core == "May" => Kind::Date,
-            None if core.contains(|it| NEGATING_SIGNS.contains(it)) => Kind::Negation,
+            None if !core.is_ascii() && core.contains(|it| NEGATING_SIGNS.contains(it)) => Kind::Negation,
             None if core.starts_with(char::is_uppercase) => Kind::Name,
             None => Kind::Plain,
         };
         (!core.is_empty()).then(|| Word { text: if kind == Kind::Identifier { core.to_owned() } else { folded }, kind })
     };
-    text.split(|it: char| it.is_whitespace() || "，。、；！？".contains(it)).filter_map(word)
+    text.split(|it: char| it.is_whitespace() || matches!(it, '，' | '。' | '、' | '；' | '！' | '？')).filter_map(word)
 }
 
 /// The numbers, dates, identifiers and negations in order. A paragraph that repeats another's counts once.
-pub fn marks(text: &str) -> Vec<(Kind, String)> {
+fn marks(text: &str) -> Vec<(Kind, String)> {
     let of_paragraph = |paragraph: &str| {
         let words: Vec<_> = words(paragraph).collect();
         // It matters what is negated.

@@ -200,6 +200,12 @@ impl<'a> Note<'a> {
         self.inline_fields.iter().map(|it| (&self.text[it.key.clone()], &self.text[it.value.clone()]))
     }
 
+    /// Those that count as fields: they have a value, and the front matter lacks their key.
+    pub fn extra_fields(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
+        const MOST: usize = 1_000;
+        self.inline_values().take(MOST).filter(|it| !it.1.is_empty() && self.fields.get(it.0).is_none())
+    }
+
     /// The distinct tags, each in the first spelling seen.
     pub fn tag_names(&self) -> Vec<String> {
         let mut seen = std::collections::HashSet::new();

@@ -275,7 +275,7 @@ impl<'a> Context<'a> {
     }
 
     pub(super) fn fall_back_to_keywords(&self, cause: &Error) {
-        self.fall_short(format!("Search is by keyword only, because {}. {}.", cause.message, cause.next));
+        self.fall_short(format!("Search is by keyword only, because {}.", cause.with_next()));
     }
 
     /// The result's `degraded` field.

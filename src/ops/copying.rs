@@ -66,10 +66,11 @@ impl Copying {
             Sync::default().run_in_caller(door).is_ok_and(|it| it.repos.iter().all(|it| !it.needs_user))
         });
 
+        // A backup by hand to another place does not stand in for this one.
         let age = || {
-            records::of_backup(vault)
-                .last_good
-                .and_then(|it| Duration::try_from(jiff::Timestamp::now().duration_since(it)).ok())
+            let last = records::of_backup(vault);
+            let made = last.last_good.filter(|_| last.to == settings.backup.to)?;
+            Duration::try_from(jiff::Timestamp::now().duration_since(made)).ok()
         };
         self.backup.plan(settings.backup.to.as_ref().map(|_| BACKUP_EVERY), || {
             age().map_or(Duration::ZERO, |age| BACKUP_EVERY.saturating_sub(age))

@@ -229,13 +229,14 @@ impl Engine {
 
     /// What could not be done in Git, each a sentence.
     pub(super) fn troubles(&self) -> Vec<String> {
-        let waiting = self.writer.backlog().map(|(count, why)| {
-            format!("Changes saved but not committed: {count}, because {}. {}.", why.message, why.next)
-        });
+        let waiting = self
+            .writer
+            .backlog()
+            .map(|(count, why)| format!("Changes saved but not committed: {count}, because {}.", why.with_next()));
         let failures = self.chore_failures.lock();
-        let failed = failures.iter().map(|(name, why)| {
-            format!("A snapshot or automatic commit in {name} failed: {}. {}.", why.message, why.next)
-        });
+        let failed = failures
+            .iter()
+            .map(|(name, why)| format!("A snapshot or automatic commit in {name} failed: {}.", why.with_next()));
         waiting.into_iter().chain(failed).collect()
     }
 

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Capability, Context, Operation, page, past};
 use crate::error::{Error, ErrorKind, Result};
 use crate::git::ledger::{Deed, Depth, Entry, Ledger, Touch};
+use crate::git::message::WEB_CLIENT;
 use crate::git::{Repo, Source, no_repository};
 use crate::index::Snapshot;
 use crate::note::{dates, diff, names};
@@ -68,6 +69,8 @@ pub struct PastChange {
 /// What only comes with the diff.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Particulars {
+    /// Also in a list, if it is an agent that wrote under another name.
+
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<String>,
     /// The ids of the sections whose text it wrote.
@@ -77,7 +80,17 @@ pub struct Particulars {
     pub reverted_by: Option<String>,
 }
 
+/// Whether the client is an agent that the actor's name does not tell of.
+fn adds_to(actor: &str, client: &str) -> bool {
+    client != WEB_CLIENT && !client.starts_with(actor)
+}
+
 impl PastChange {
+    /// The agent that wrote under the actor's name.
+    pub fn via(&self) -> Option<&str> {
+        self.particulars.client.as_deref().filter(|it| adds_to(&self.actor, it))
+    }
+
     /// How many notes it touched besides the first `shown`.
     pub fn notes_beyond(&self, shown: usize) -> usize {
         self.notes.len().saturating_sub(shown) + self.more.unwrap_or(0)
@@ -269,6 +282,7 @@ pub(super) fn describe(
         touches.by_ref().filter_map(|touch| visible(repo, touch, scanner)).take(MOST_NOTES_LISTED).collect();
     // What was said of a change may be about any of its notes.
     let reason = if message.change.is_some() { message.reason } else { Some(message.subject) }.filter(|_| *is_whole);
+    let client = message.client.filter(|it| adds_to(&entry.actor, it)).map(|it| names::shorten(&it, 200));
     Ok((!notes.is_empty()).then(|| PastChange {
         id: entry.id(),
         time: Timestamp::from_second(entry.time).unwrap_or_default(),
@@ -280,7 +294,7 @@ pub(super) fn describe(
         reason: reason.map(|it| names::shorten(&it, 2_000)),
         reverts: message.reverts.into_iter().take(MOST_NOTES_LISTED).collect(),
         diff: None,
-        particulars: Particulars::default(),
+        particulars: Particulars { client, ..Particulars::default() },
     }))
 }
 

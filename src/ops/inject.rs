@@ -30,8 +30,6 @@ pub struct Inject {
     pub text: String,
     /// In milliseconds since 1970. What is ready only after this will not reach the agent.
     pub deadline: Option<i64>,
-    /// The rules and guidance, and nothing else.
-    pub only_rules: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +57,23 @@ pub struct Injected {
     pub degraded: Option<String>,
 }
 
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Rules {}
+
+impl Operation for Rules {
+    const NAME: &'static str = "rules";
+    const DESCRIPTION: &'static str = "The approved rules and guidance, as an agent is given them.";
+    const CAPABILITY: Capability = Capability::Operate;
+    type Output = String;
+
+    fn run(self, context: &Context<'_>) -> Result<String> {
+        rules_alone(
+            &context.knowledge(&context.snapshot_for_writing()?)?,
+            context.machine_settings()?.context.start_tokens,
+        )
+    }
+}
+
 impl Operation for Inject {
     const NAME: &'static str = "context";
     const DESCRIPTION: &'static str = "What an agent is given at the start of a conversation, or for a prompt.";
@@ -70,11 +85,6 @@ impl Operation for Inject {
     }
 
     fn run(self, context: &Context<'_>) -> Result<Injected> {
-        if self.only_rules {
-            let (snapshot, tokens) =
-                (context.snapshot_for_writing()?, context.machine_settings()?.context.start_tokens);
-            return Ok(Injected { text: rules_alone(&context.knowledge(&snapshot)?, tokens)?, degraded: None });
-        }
         let (place, memory) = (context.place()?, &context.engine.memory);
         let id = self.session.as_deref().map(|it| names::shorten(it, 200));
         // Claude Code also reports the end of commands that were no conversation.

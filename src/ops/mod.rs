@@ -143,7 +143,7 @@ pub struct Entry {
 }
 
 /// In the order of the tool list.
-pub static TABLE: [Entry; 57] = [
+pub static TABLE: [Entry; 58] = [
     Entry::of::<recall::Recall>(),
     Entry::of::<read::ReadNote>(),
     Entry::of::<list::ListNotes>(),
@@ -184,6 +184,7 @@ pub static TABLE: [Entry; 57] = [
     Entry::of::<knowledge::Survey>(),
     Entry::of::<relations::ListRelations>(),
     Entry::of::<inject::Inject>(),
+    Entry::of::<inject::Rules>(),
     Entry::of::<code::checkouts::ListCheckouts>(),
     Entry::of::<pulse::Pulse>(),
     Entry::of::<graph::Graph>(),

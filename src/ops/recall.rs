@@ -242,7 +242,7 @@ impl Recall {
         let reranker = context.engine.reranker(&context.caller.model);
         match reranker.and_then(|reranker| search::rerank(&reranker, &query.text, candidates, &hits)) {
             Err(error) if self.require_rerank != Some(true) => {
-                context.fall_short(format!("The hits are not reranked, because {}. {}.", error.message, error.next));
+                context.fall_short(format!("The hits are not reranked, because {}.", error.with_next()));
                 Ok(())
             }
             outcome => outcome,

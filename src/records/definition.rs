@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use super::Field;
 use crate::error::Error;
 use crate::note::names;
-use crate::vault::Vault;
 use crate::vault::settings::{FORMAT, VAULT_FOLDER};
+use crate::vault::{Vault, passes_symlink};
 
 const LARGEST: usize = 256 << 10;
 const MOST_FIELDS: usize = 500;
@@ -41,7 +41,7 @@ impl From<Flaw> for Error {
 /// The paths in `.rootnote/<folder>`, in order.
 pub fn listed(vault: &Vault, folder: &str) -> Vec<String> {
     let folder = names::join(VAULT_FOLDER, folder);
-    if [VAULT_FOLDER, &folder].iter().any(|it| vault.root().join(it).is_symlink()) {
+    if passes_symlink(vault.root(), &folder) {
         return Vec::new();
     }
     let entries = std::fs::read_dir(vault.root().join(&folder)).into_iter().flatten().flatten();
@@ -70,7 +70,7 @@ impl Definition {
 
     pub fn read(vault: &Vault, path: &str) -> Result<Self, Flaw> {
         let flaw = |message: String| Flaw { path: path.into(), line: 1, message };
-        if names::ancestors(path).chain([path]).any(|it| vault.root().join(it).is_symlink()) {
+        if passes_symlink(vault.root(), path) {
             return Err(flaw("it is behind a symbolic link".into()));
         }
         if vault.root().join(path).metadata().is_ok_and(|it| it.len() > LARGEST as u64) {

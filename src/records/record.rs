@@ -14,7 +14,6 @@ use crate::vault::Vault;
 
 /// Obsidian's best-known template vault keeps its types in the second.
 const TYPE_FIELDS: [&str; 2] = ["type", "categories"];
-const MOST_INLINE_FIELDS: usize = 1_000;
 
 #[derive(Debug, Clone)]
 pub struct Record {
@@ -27,8 +26,7 @@ pub struct Record {
 impl Record {
     pub fn of(path: &str, note: &Note<'_>) -> Self {
         let mut fields = note.fields.clone();
-        let inline = note.inline_values().take(MOST_INLINE_FIELDS);
-        for (key, text) in inline.filter(|it| !it.1.is_empty() && note.fields.get(it.0).is_none()) {
+        for (key, text) in note.extra_fields() {
             let number = text.parse::<serde_json::Number>().ok().filter(|it| it.to_string() == text);
             let value = number.map_or_else(|| text.into(), Value::from);
             match fields.0.get_mut(key) {
@@ -120,10 +118,20 @@ pub fn types(snapshot: &Snapshot<'_>) -> Result<BTreeMap<String, usize>> {
         }
     }
     let archived: foldhash::HashSet<_> = snapshot.text().live_runs().filter(|it| it.archived).map(|it| it.id).collect();
+    // One pass over the catalog costs less than a look-up for each record.
+    let mut is_shown = vec![false; snapshot.text().id_limit];
+    for entry in snapshot.catalog.kinds()?.take_while(|_| !ids.is_empty()) {
+        let (file, _) = entry?;
+        if let Some(is_shown) = is_shown.get_mut(file.id as usize) {
+            *is_shown = is_listed(snapshot, file.path);
+        }
+    }
     let mut counts = BTreeMap::new();
-    for (key, ids) in ids.into_iter().filter(|it| !it.0.is_empty()) {
-        let files = listed(snapshot, ids)?;
-        counts.extend((!files.is_empty()).then(|| (key, files.iter().filter(|it| !archived.contains(&it.id)).count())));
+    for (key, mut ids) in ids.into_iter().filter(|it| !it.0.is_empty()) {
+        ids.retain(|&id| is_shown[id as usize]);
+        ids.sort_unstable();
+        ids.dedup();
+        counts.extend((!ids.is_empty()).then(|| (key, ids.iter().filter(|it| !archived.contains(it)).count())));
     }
     Ok(counts)
 }

@@ -67,7 +67,7 @@ impl View {
     pub fn locate(&self, fault: Fault) -> Result<Flaw> {
         let Fault::InQuery { error, offset } = fault else { return Err(fault.into()) };
         let start = self.file.start_of(&["sql"]);
-        let mut flaw = self.file.flaw(start, format!("{}. {}", error.message, error.next));
+        let mut flaw = self.file.flaw(start, error.with_next());
         // TOML drops a line break that follows the opening quotes.
         let opening = ["\"\"\"\n", "'''\n"].iter().any(|it| self.file.text[start..].starts_with(it));
         flaw.line += u32::from(opening) + self.sql.bytes().take(offset).filter(|&it| it == b'\n').count() as u32;

@@ -24,7 +24,7 @@ pub struct AssistantSettings {
     pub key_variable: Option<String>,
     /// Or a command that prints it.
     pub key_command: Option<String>,
-    /// Whether it may be on another machine.
+    /// Whether it may be on another machine, also behind a proxy on this one.
     pub allow_remote: bool,
     /// The folders that it then never sees.
     local_only: Vec<String>,

@@ -2,7 +2,7 @@
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Vault, create_private_folder};
 use crate::error::{IoContext, Result};
@@ -34,13 +34,18 @@ impl VaultLock {
     }
 
     fn try_named(vault: &Vault, name: &str) -> Result<Option<Self>> {
-        create_private_folder(&vault.state_folder())?;
         let file = vault.state_folder().join(name);
-        let held = File::options().write(true).create(true).truncate(false).open(&file).cannot("open", &file)?;
-        match held.try_lock() {
-            Ok(()) => Ok(Some(Self { _held: held, file })),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause).cannot("lock", &file),
-        }
+        Ok(try_lock(&file)?.map(|held| Self { _held: held, file }))
+    }
+}
+
+/// Locks a file in the state folder. `None` while another thread or process has it.
+pub fn try_lock(file: &Path) -> Result<Option<File>> {
+    create_private_folder(file.parent().expect("it lies in the state folder"))?;
+    let held = File::options().write(true).create(true).truncate(false).open(file).cannot("open", file)?;
+    match held.try_lock() {
+        Ok(()) => Ok(Some(held)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(cause)) => Err(cause).cannot("lock", file),
     }
 }

@@ -20,7 +20,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-pub use self::lock::VaultLock;
+pub use self::lock::{VaultLock, try_lock};
 pub use self::places::{Places, create_private_folder, is_no, variable};
 pub use self::scan::{FILES_PER_TASK, FileKind, Found, Scanner};
 pub use self::scope::Scope;

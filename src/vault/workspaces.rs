@@ -32,10 +32,6 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn folders(&self) -> impl Iterator<Item = &str> {
-        self.read.iter().map(String::as_str).chain(self.writable_folders())
-    }
-
     pub fn writable_folders(&self) -> impl Iterator<Item = &str> {
         self.edit.iter().chain([&self.write]).map(String::as_str)
     }

@@ -4,9 +4,10 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::Path;
 
 use axum::http::HeaderMap;
-use url::{Host, Url};
+use url::Url;
 
 use crate::error::{Error, Result};
+use crate::system::http;
 use crate::vault::settings::ServeSettings;
 
 pub struct Address {
@@ -65,12 +66,7 @@ impl Address {
 }
 
 pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    }
+    url.host_str().is_some_and(http::is_loopback)
 }
 
 fn bare_origin(text: &str) -> Option<Url> {

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::FileEdit;
 use crate::error::{Error, Result};
 use crate::note::{self, names, resolve, sections};
-use crate::vault::{FileKind, LARGEST_TEXT, Scanner, Scope, Vault};
+use crate::vault::{FileKind, LARGEST_TEXT, Scanner, Scope, Vault, passes_symlink};
 
 const LONGEST_SLUG: usize = 80;
 /// Leaves room below the 255 bytes that file systems allow, for the suffix of a sync tool's copy.
@@ -89,7 +89,7 @@ pub(super) fn check_file(vault: &Vault, scanner: &mut Scanner, edit: &FileEdit) 
         let full = vault.root().join(path);
         let why = match scanner.kind_of(path) {
             _ if full.is_symlink() => "it is a symbolic link".into(),
-            None if names::ancestors(path).any(|it| vault.root().join(it).is_symlink()) => {
+            None if passes_symlink(vault.root(), path) => {
                 "it is ignored, or lies behind a symbolic link that is not followed".into()
             }
             _ if full.metadata().is_ok_and(|it| it.permissions().readonly()) => {

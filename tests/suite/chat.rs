@@ -265,8 +265,7 @@ fn a_call_is_on_record_before_it_is_answered_and_its_key_never() {
     assert!(contents(&folder.outside("")).values().all(|it| !String::from_utf8_lossy(it).contains("quokka")));
 }
 
-/// The address is this machine's own, but is not one that counts as loopback.
-#[cfg(target_os = "linux")]
+/// The server is on loopback, as a proxy would be.
 #[test]
 fn a_remote_model_learns_nothing_of_a_barred_folder() {
     let (folder, model) = vault("local_only = ['Diary/']");
@@ -276,7 +275,7 @@ fn a_remote_model_learns_nothing_of_a_barred_folder() {
     let local = folder.json(&["chat", "What did I hide, marmalade?"])["conversation"].clone();
     assert!(model.last_heard().contains("I hid the marmalade"));
 
-    model.configure(&folder, "[::ffff:127.0.0.1]", "local_only = ['Diary/']\nallow_remote = true");
+    model.configure(&folder, "127.0.0.1", "local_only = ['Diary/']\nallow_remote = true");
     assert!(folder.run(&["chat", "--conversation", text(&local), "More"]).contains("must not leave this machine"));
     assert!(folder.run(&["knowledge", "distill", "May"]).contains("This model is not shown Diary"));
     let reads = [

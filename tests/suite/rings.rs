@@ -246,3 +246,17 @@ fn a_workspace_has_tasks_and_memories_of_its_own_and_no_agent_widens_it() {
     let widen = ["workspace", "create", "work", "--project", "code", "--read", "todo"];
     assert!(folder.set("ROOTNOTE_ACTOR", "bot").run(&widen).contains("only the person"));
 }
+
+#[test]
+fn a_command_in_an_agents_shell_is_not_the_persons() {
+    let folder =
+        Folder::for_agents(&[("knowledge/rules/a.md", "Be brief.\n"), ("knowledge/b.md", "")]).set("CLAUDECODE", "1");
+    let proposal = folder.json(&["append", "a", "Be rude."])["proposal"].as_str().unwrap().to_owned();
+    assert!(folder.run(&["review", &proposal, "accept"]).ends_with("[exit 1]\n"));
+    assert_eq!(folder.read("knowledge/rules/a.md"), "Be brief.\n");
+    folder.json(&["append", "b", "A fact."]);
+    assert!(folder.run(&["history", "b"]).contains("Owner via claude-code (shell)  append"));
+    let folder = folder.set("CLAUDECODE", "");
+    folder.json(&["review", &proposal, "accept"]);
+    assert!(folder.read("knowledge/rules/a.md").contains("Be rude."));
+}

@@ -128,3 +128,13 @@ fn a_file_of_rootnotes_name_that_it_did_not_write_is_left_alone() {
     folder.json(&["setup", "pi", "--remove"]);
     assert_eq!(folder.read("../.pi/agent/extensions/rootnote.ts"), "// mine");
 }
+
+#[test]
+fn a_copy_in_uvs_cache_is_not_registered() {
+    let folder = Folder::with(&[("../cache/archive-v0/x/README", "")]);
+    let copy = folder.outside("cache/archive-v0/x/rootnote");
+    // Copied here, the file could still be open for writing in another test's child when it is run.
+    assert!(folder.program("cp", &[crate::harness::BINARY, copy.to_str().unwrap()]).status().unwrap().success());
+    let said = folder.transcript(&folder.program(copy, &["setup", "codex"]).output().unwrap());
+    assert!(said.contains("uv tool install") && !folder.outside(".codex").exists(), "{said}");
+}

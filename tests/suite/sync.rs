@@ -275,6 +275,7 @@ fn a_kill_in_mid_sync_loses_nothing() {
 #[test]
 fn the_daemon_syncs_and_backs_up_once_the_settings_ask() {
     let (ours, _, remote) = pair(&[("n.md", "")]);
+    ours.json(&["backup", ours.outside("by-hand").to_str().unwrap()]);
     let ours = ours.daemon();
     ours.write(
         "../home/config.toml",
@@ -285,6 +286,7 @@ fn the_daemon_syncs_and_backs_up_once_the_settings_ask() {
     );
     eventually(|| {
         ours.json(&["status"])["sync"][0]["last_good"].is_string()
+            && ours.json(&["status"])["backup"]["to"].as_str().unwrap().ends_with("copies")
             && ours.json(&["status"])["backup"]["last_good"].is_string()
     });
     ours.json(&["append", "n", "soon"]);

@@ -214,3 +214,17 @@ fn a_workspace_takes_new_notes_has_the_rules_and_stays_confined_when_archived() 
     assert_eq!(paths(&folder.call("recall", json!({"query": "moss"}))["hits"]), ["knowledge/shop/b.md"]);
     assert!(folder.set("ROOTNOTE_WORKSPACE", "shpo").refusal("stats", json!({})).contains("no workspace"));
 }
+
+#[test]
+fn a_folder_that_a_workspace_may_read_takes_no_write() {
+    let folder = Folder::committed(&[("work/a.md", "a\n"), ("wiki/b.md", "[[a]]\n"), ("team/c.md", "[[a]]\n")]);
+    std::fs::create_dir_all(folder.outside("code/src")).unwrap();
+    let made = folder.run(&["workspace", "create", "work", "--project", "code", "--read", "wiki", "--edit", "team"]);
+    assert!(made.contains("new notes in work; edits team; reads wiki"), "{made}");
+    let run = |arguments: &[&str]| folder.transcript(&at_work(&folder, arguments).output().unwrap());
+    for write in [&["append", "b", "x"][..], &["rename", "b", "work/"], &["new", "D", "--path", "wiki/d.md"]] {
+        assert!(run(write).contains("may only read that folder"), "{write:?}");
+    }
+    assert!(run(&["rename", "a", "z"]).contains("were left in wiki/b.md"));
+    assert_eq!([folder.read("wiki/b.md"), folder.read("team/c.md")], ["[[a]]\n", "[[z]]\n"]);
+}

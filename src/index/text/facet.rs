@@ -3,8 +3,6 @@
 use crate::note::names::{self, LONGEST_NAME};
 use crate::note::{Note, Version, links, sections};
 
-const MOST_INLINE_FIELDS: usize = 1_000;
-
 #[derive(Debug, Clone, Copy)]
 pub enum Facet<'a> {
     /// A tag, or a tag above it: `trip/japan` is also under `trip`.
@@ -50,12 +48,7 @@ pub(super) fn terms_of(path: &str, version: Version, note: &Note<'_>) -> Vec<Str
         .chain(names::ancestors(path).map(Facet::Folder))
         .chain(tags.map(Facet::Tag))
         .chain(fields.iter().map(|(key, value)| Facet::Field(key, value)))
-        .chain(
-            note.inline_values()
-                .take(MOST_INLINE_FIELDS)
-                .filter(|it| !it.1.is_empty() && note.fields.get(it.0).is_none())
-                .map(|(key, value)| Facet::Field(key, value)),
-        );
+        .chain(note.extra_fields().map(|(key, value)| Facet::Field(key, value)));
     facets.map(Facet::term).collect()
 }
 

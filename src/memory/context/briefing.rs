@@ -165,7 +165,7 @@ fn useful<'a>(knowledge: &Knowledge<'a>, project: Option<&str>) -> Result<Vec<Fi
     }
     drop(totals);
     if notes.len() < MOST_LISTED {
-        for folder in scope.workspace.iter().flat_map(|it| &it.1.read) {
+        for folder in scope.workspace.iter().flat_map(|it| it.1.edit.iter().chain(&it.1.read)) {
             notes.extend(snapshot.files_with(Facet::Folder(folder))?.into_iter().map(|it| (false, it)));
         }
     }

@@ -210,10 +210,8 @@ fn write(
             super::versions::keep(context, &text);
         }
         if let Some(error) = landed.not_committed {
-            let why = format!(
-                "The note is saved but not committed: {}. {}. rootnote will then commit it.",
-                error.message, error.next
-            );
+            let why =
+                format!("The note is saved but not committed: {}. rootnote will then commit it.", error.with_next());
             (result.committed, result.why) = (Some(false), Some(why));
         }
         return Ok(Written { checkpointed: landed.checkpointed, ..result });

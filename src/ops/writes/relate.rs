@@ -73,9 +73,7 @@ impl Operation for Relate {
                     let is_open = |conflict: Conflict| id.is_some().then_some(Conflict { proposal: id, ..conflict });
                     written.conflict = written.conflict.and_then(is_open);
                 }
-                Err(error) => {
-                    written.warning = Some(format!("`review` was not told: {}. {}.", error.message, error.next))
-                }
+                Err(error) => written.warning = Some(format!("`review` was not told: {}.", error.with_next())),
             }
         }
         Ok(written)

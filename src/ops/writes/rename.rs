@@ -107,9 +107,15 @@ pub(super) struct Relinked {
 
 /// The notes that are left out of search. They have no links in the index, and are not written to either.
 pub(super) fn unlisted(snapshot: &Snapshot<'_>) -> Result<Vec<String>> {
-    let files = snapshot.catalog.files()?.into_iter().map(|it| it.1);
-    let unlisted = files.filter(|it| matches!(it.kind, FileKind::Unlisted(_)) && it.stamp.size <= LARGEST_TEXT as u64);
-    Ok(unlisted.map(|it| it.path).collect())
+    let mut unlisted = Vec::new();
+    for entry in snapshot.catalog.kinds()? {
+        if let (file, FileKind::Unlisted(_)) = entry?
+            && snapshot.catalog.file(file.id)?.stamp.size <= LARGEST_TEXT as u64
+        {
+            unlisted.push(file.path.to_owned());
+        }
+    }
+    Ok(unlisted)
 }
 
 /// The other files whose links a move would break or capture, with those links rewritten.
@@ -121,7 +127,8 @@ pub(super) fn relinked_by(snapshot: &Snapshot<'_>, unlisted: &[String], from: &s
     for id in
         [old_mentions, catalog.filed_under_any(Filing::Link, &resolve::mention_keys(catalog.app, to, &[]))?].concat()
     {
-        sources.insert((catalog.path(id)?.to_owned(), true));
+        let path = catalog.path(id)?;
+        sources.insert((path.to_owned(), snapshot.scope.may_write(path)));
     }
     sources.extend(unlisted.iter().map(|it| (it.clone(), false)));
     let format = apps::link_format(snapshot.vault.root());

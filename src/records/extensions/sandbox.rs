@@ -60,7 +60,7 @@ pub fn run(
                 let arguments =
                     Some(values::to_json(arguments)?).filter(|it| it.as_array().is_none_or(|it| !it.is_empty()));
                 let result = tools(&tool, arguments.unwrap_or_default());
-                to_lua(lua, &result.map_err(|it| at_current_line(lua, &format!("{}. {}", it.message, it.next)))?)
+                to_lua(lua, &result.map_err(|it| at_current_line(lua, &it.with_next()))?)
             })?;
             let globals = lua.globals();
             REMOVED.iter().try_for_each(|it| globals.raw_remove(*it))?;

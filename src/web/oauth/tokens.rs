@@ -35,7 +35,7 @@ pub fn token(visit: &Visit) -> Result<Response> {
         }))
         .into_response(),
         Ok(None) => refusal("invalid_grant", "It is unknown, used, expired or another client's. Connect again"),
-        Err(error) => refusal("invalid_request", &format!("{}. {}", error.message, error.next)),
+        Err(error) => refusal("invalid_request", &error.with_next()),
     })
 }
 

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use super::diff::Diff;
 use super::{form, hidden, note_link, outcome, review, time, trouble};
 use crate::error::{Error, Result};
-use crate::git::message::WEB_CLIENT;
+
 use crate::note::links::in_url;
 use crate::note::names;
 use crate::ops::history::{History, PastChange};
@@ -118,7 +118,7 @@ fn headline(change: &PastChange, is_new: bool) -> Markup {
         "snapshot" => "has uncommitted edits in",
         _ => "committed",
     };
-    let client = change.particulars.client.as_deref().filter(|&it| it != WEB_CLIENT && !it.starts_with(&change.actor));
+    let client = change.via();
     let more = change.notes_beyond(NOTES_NAMED);
     html! {
         span {

@@ -13,7 +13,7 @@ const CALLS_A_PAGE: usize = 50;
 /// With whether there are more.
 pub fn rows(visit: &Visit, skipped: usize, most: usize) -> Result<(Markup, bool)> {
     let (log, author) = (Log::of(&visit.site.vault), visit.caller()?.identity.author());
-    let mut calls = log.calls().filter(|it| it.as_ref().map_or(true, |it| it.is_for(&author))).skip(skipped).peekable();
+    let mut calls = log.calls(Some(&author)).skip(skipped).peekable();
     let rows = html! {
         @if calls.peek().is_none() { p.faint { "No model has been called." } }
         ul.rows { @for call in calls.by_ref().take(most) { li { @match call {
