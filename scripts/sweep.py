@@ -23,6 +23,7 @@ import serve
 from harness import Json, Mcp, Rootnote, row, timed
 
 ROUNDS = 5
+VIEW = "full"
 Call = Callable[[str, Json], Json]
 Times = dict[str, dict[str, list[float]]]
 
@@ -35,6 +36,8 @@ def generate(vault: Path, source: Path, count: int) -> list[str]:
         sys.exit(f"{source} has too little prose to make notes from")
     chance = random.Random(2027)
     shutil.copytree(harness.PROJECT / "examples" / "lab" / ".rootnote" / "schemas", vault / ".rootnote" / "schemas")
+    (vault / ".rootnote" / "views").mkdir()
+    (vault / ".rootnote" / "views" / f"{VIEW}.toml").write_text('sql = "SELECT path FROM sample WHERE volume > 490"')
     for number in range(count):
         own = f"type: sample\ncode: S{number}\nvolume: {number % 500}\n" if number % 10 == 9 else "type: page\n"
         text = f"---\n{own}tags: [t{number % 50}]\n---\n# Note {number}\n"
@@ -49,12 +52,12 @@ def generate(vault: Path, source: Path, count: int) -> list[str]:
     return [" ".join(it.split()[1:6]) for it in chance.sample(sentences, 100)]
 
 
-def each_tool(call: Call, number: int, query: str, record: Callable[[str, float], None]) -> None:
+def each_tool(door: str, call: Call, number: int, query: str, times: Times) -> None:
     """Reads come between writes, as they do in use, so none finds a cache that it would not have."""
 
-    def time(label: str, **arguments: object) -> Json:
+    def time(label: str, /, **arguments: object) -> Json:
         seconds, result = timed(lambda: call(label.split()[0], arguments))
-        record(label, 1000 * seconds)
+        times[label][door].append(1000 * seconds)
         return result
 
     note, sample = f"n{10 * number}", f"n{10 * number + 9}"
@@ -73,6 +76,12 @@ def each_tool(call: Call, number: int, query: str, record: Callable[[str, float]
     time("read_record", note=sample)
     time("record_history", note=sample)
     time("sql", query="SELECT count(*) FROM sample WHERE volume < 7")
+    time("run_view", view=VIEW)
+    time("fetch", id=time("search", query=query)["results"][0]["id"])
+    if door != "HTTP":
+        time("code find", action="find", target="Engine")
+        time("code callers", action="callers", target="one_line")
+        time("repos")
     time("create_note", title=f"New {number}", text=f"{query} {number}")
     change = time("append", note=note, text="One more line.")["change"]
     time("history of a change", change=change)
@@ -112,7 +121,9 @@ def sweep(rootnote: Rootnote, queries: list[str]) -> Times:
         [rootnote.binary, "user", "add", "benchmark"], input=serve.PASSPHRASE.encode(), env=rootnote.environment
     )
     token = rootnote.run("user", "token", "benchmark", "--write")["token"]
-    agent = Mcp([rootnote.binary, "mcp", "--tools", "records"], rootnote.environment)
+    rootnote.run("view", "approve", VIEW)
+    rootnote.run("code", "add", str(harness.PROJECT / "src"))
+    agent = Mcp([rootnote.binary, "mcp", "--tools", "records,research,sync"], rootnote.environment)
     with serve.serving(rootnote) as port:
         doors: dict[str, Call] = {
             "CLI": lambda tool, arguments: rootnote.run("call", tool, json.dumps(arguments)),
@@ -120,11 +131,11 @@ def sweep(rootnote: Rootnote, queries: list[str]) -> Times:
             "HTTP": over_http(port, token),
         }
         fetch, number = serve.signed_in(port), 0
-        commands = ["graph n1", "knowledge stats", "context", "repos", "commit --dry-run", "sync"]
+        commands = ["graph n1", "knowledge stats", "context",  "commit --dry-run", "sync"]
         pages = ["/", "/documents", "/documents/0/n1.md", "/edit/0/n1.md", "/graph/0/n1.md", "/search?q=the+value"]
         for _ in range(ROUNDS):
             for door, call in doors.items():
-                each_tool(call, number, queries[number], lambda label, it: times[label][door].append(it))  # noqa: B023
+                each_tool(door, call, number, queries[number], times)
                 number += 1
             for command in commands:
                 times[command]["CLI"] += harness.milliseconds(lambda it: rootnote.run(*it.split()), [command])
