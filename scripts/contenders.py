@@ -58,8 +58,8 @@ class Contender(ABC):
     def append(self, server: Mcp, note: str, text: str) -> None:
         raise NotImplementedError(f"{self.name} makes no commits")
 
-    def megabytes(self, server: Mcp) -> float:
-        return harness.tree_megabytes(server.process.pid)
+    def processes(self, server: Mcp) -> list[int]:
+        return harness.process_tree(server.process.pid)
 
     def stop(self) -> None:  # noqa: B027
         """Ends whatever outlives a command or a server."""
@@ -89,8 +89,8 @@ class Ours(Contender):
     def append(self, server: Mcp, note: str, text: str) -> None:
         server.call("append", note=note, text=text)
 
-    def megabytes(self, server: Mcp) -> float:
-        return harness.megabytes(server.process.pid) + harness.megabytes(self.rootnote.daemon_pid())
+    def processes(self, server: Mcp) -> list[int]:
+        return [server.process.pid, self.rootnote.daemon_pid()]
 
     def stop(self) -> None:
         self.rootnote.stop()

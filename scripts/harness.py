@@ -194,10 +194,17 @@ def disk_megabytes(folder: Path) -> float:
     return sum(path.stat().st_blocks * 512 for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
-def tree_megabytes(pid: int) -> float:
-    """The resident memory of a process and all below it."""
+def proportional_megabytes(pid: int) -> float:
+    """Resident memory, with each page that processes share divided among them."""
+    found = re.search(r"Pss:\s+(\d+)", Path(f"/proc/{pid}/smaps_rollup").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e6
+
+
+def process_tree(pid: int) -> list[int]:
+    """A process and all below it."""
     children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children")).split()
-    return megabytes(pid) + sum(tree_megabytes(int(child)) for child in children)
+    return [pid, *(below for child in children for below in process_tree(int(child)))]
 
 
 def hardware() -> str:

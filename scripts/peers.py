@@ -36,8 +36,9 @@ P50, P95 = "Warm hybrid search, p50, ms", "Warm hybrid search, p95, ms"
 ONE_SHOT = "One-shot hybrid search against `rg -il`, ms"
 WRITE = "A write until it is committed, ms"
 MEMORY = "Resident memory with the model, MB"
+PROPORTIONAL = "The same with shared pages counted once, MB"
 KEYWORD_DISK, DISK = "Keyword index on disk, MB", "Index with vectors on disk, MB"
-ROWS = [KEYWORD_INDEX, FULL_INDEX, START, P50, P95, ONE_SHOT, WRITE, MEMORY, KEYWORD_DISK, DISK]
+ROWS = [KEYWORD_INDEX, FULL_INDEX, START, P50, P95, ONE_SHOT, WRITE, MEMORY, PROPORTIONAL, KEYWORD_DISK, DISK]
 
 Figures = dict[str, float]
 
@@ -104,7 +105,10 @@ def with_model(contender: Contender, queries: list[str]) -> Figures:
             raise RuntimeError(f"{contender.name} does not find {query}: {answer[:300]}")
     wait_until_idle()
     times = milliseconds(lambda query: contender.search(server, query, hybrid=True), queries[5:], PAUSE)
-    figures.update({P50: percentile(times, 0.5), P95: percentile(times, 0.95), MEMORY: contender.megabytes(server)})
+    figures.update({P50: percentile(times, 0.5), P95: percentile(times, 0.95)})
+    processes = contender.processes(server)
+    figures[MEMORY] = sum(map(harness.megabytes, processes))
+    figures[PROPORTIONAL] = sum(map(harness.proportional_megabytes, processes))
     if isinstance(contender, Ours):
         rootnote = contender.rootnote
         figures[ONE_SHOT] = statistics.median(milliseconds(lambda it: rootnote.run("search", it), queries[:60]))

@@ -131,7 +131,7 @@ def sweep(rootnote: Rootnote, queries: list[str]) -> Times:
             "HTTP": over_http(port, token),
         }
         fetch, number = serve.signed_in(port), 0
-        commands = ["graph n1", "knowledge stats", "context",  "commit --dry-run", "sync"]
+        commands = ["graph n1", "knowledge stats", "context", "commit --dry-run", "sync"]
         pages = ["/", "/documents", "/documents/0/n1.md", "/edit/0/n1.md", "/graph/0/n1.md", "/search?q=the+value"]
         for _ in range(ROUNDS):
             for door, call in doors.items():

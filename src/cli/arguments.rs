@@ -171,7 +171,7 @@ pub enum Command {
         dir: String,
     },
     /// Show counts, search health, skipped files and the most wanted notes
-    #[command(alias = "stats")]
+    #[command(visible_alias = "stats")]
     Status,
     /// Bring the index up to date, and return when that is done
     Index {

@@ -302,7 +302,7 @@ pub fn initialised(out: &mut Text, done: &Initialised) {
         out.line(PLAIN, format_args!("These folders are not indexed: {}.", PRIVATE_FOLDERS.join(", ")));
     }
     if done.default_vault == done.vault {
-        out.line(PLAIN, "It is the default vault. Try: rootnote search \"a question\"");
+        out.line(PLAIN, "It is the default vault. Try: rootnote search \"a question\", then: rootnote setup");
     } else {
         out.line(
             PLAIN,

@@ -145,6 +145,7 @@ pub enum WriteCommand {
         page: Page,
     },
     /// Undo a change or a session's changes, or take a note back to an earlier state
+    #[command(visible_alias = "undo")]
     Revert {
         /// The change to undo
         #[arg(required_unless_present_any = ["session", "note"], conflicts_with_all = ["session", "note"])]

@@ -222,7 +222,10 @@ impl Landing<'_> {
     /// each a path, its blob, and whether the folder's file is that blob.
     pub fn finish(mut self, tip: Oid, entries: &[(String, Option<Blob>, bool)]) -> Result<()> {
         let git = &self.repo.git;
-        self.stage.prepare(self.repo, entries)?;
+        // Writing the index is most of a commit's cost in a large vault, and a check changes no file.
+        if !entries.is_empty() {
+            self.stage.prepare(self.repo, entries)?;
+        }
         let target = self.repo.scratch()?.join(stage::TARGET);
         File::options()
             .write(true)
@@ -240,7 +243,11 @@ impl Landing<'_> {
             None => drop(git.reference(&self.branch, tip, false, &log)?),
         }
         system::crash_point("branch-moved");
-        self.stage.install(self.repo, &self.index_lock)?;
+        if entries.is_empty() {
+            self.repo.stage.set(Some(self.stage));
+        } else {
+            self.stage.install(self.repo, &self.index_lock)?;
+        }
         system::crash_point("index-installed");
         Ok(())
     }

@@ -171,7 +171,8 @@ pub struct Ledger {
     file: PathBuf,
     tip: Option<String>,
     pub entries: Vec<Entry>,
-    by_path: HashMap<Box<str>, Vec<u32>>,
+    /// The entries that touch each path or rename from it, each with the place of that touch.
+    by_path: HashMap<Box<str>, Vec<(u32, u32)>>,
     /// For each change that was reverted, the entries that did it.
     reverters: HashMap<String, Vec<u32>>,
     by_section_hash: HashMap<String, Vec<u32>>,
@@ -240,15 +241,22 @@ impl Ledger {
 
     /// The entries of the note now at `path`, newest first and across renames, each with its path after it.
     pub fn of_note<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (usize, &'a str)> {
+        self.touches_of_note(path).map(|(at, touch)| (at, &*touch.path))
+    }
+
+    /// The same, each with its touch of that note.
+    pub fn touches_of_note<'a>(&'a self, path: &'a str) -> impl Iterator<Item = (usize, &'a Touch)> {
         let mut next = Some((path, self.entries.len()));
         std::iter::from_fn(move || {
             let (path, before) = next.take()?;
             let touching = self.by_path.get(path)?;
-            let at = touching[touching.partition_point(|&at| (at as usize) < before).checked_sub(1)?] as usize;
+            let (at, place) = touching[touching.partition_point(|it| (it.0 as usize) < before).checked_sub(1)?];
+            let (at, entry) = (at as usize, &self.entries[at as usize]);
             // Without a touch of its own there, it was another note that left this path.
-            let touch = self.entries[at].touch(path)?;
+            let touch =
+                Some(&entry.touches[place as usize]).filter(|it| *it.path == *path).or_else(|| entry.touch(path))?;
             next = Some((touch.from.as_deref().unwrap_or(path), at));
-            Some((at, path))
+            Some((at, touch))
         })
     }
 
@@ -266,7 +274,7 @@ impl Ledger {
     /// Where the note that was at `path` after the entry `at` is now.
     pub fn path_now<'a>(&'a self, mut path: &'a str, mut at: usize) -> &'a str {
         loop {
-            let later = self.by_path.get(path).into_iter().flatten().map(|&it| it as usize).filter(|&it| it > at);
+            let later = self.by_path.get(path).into_iter().flatten().map(|it| it.0 as usize).filter(|&it| it > at);
             let moved = |later: usize| {
                 Some((later, &*self.entries[later].touches.iter().find(|it| it.from.as_deref() == Some(path))?.path))
             };
@@ -361,10 +369,12 @@ impl Ledger {
     fn extend(&mut self, tip: String, entries: Vec<Entry>) {
         self.ties.take();
         for (at, entry) in (self.entries.len() as u32..).zip(&entries) {
-            for path in entry.touches.iter().flat_map(|touch| touch.from.iter().chain([&touch.path])) {
-                match self.by_path.get_mut(path) {
-                    Some(touching) => touching.push(at),
-                    None => drop(self.by_path.insert(path.clone(), vec![at])),
+            for (place, touch) in (0..).zip(&entry.touches) {
+                for path in touch.from.iter().chain([&touch.path]) {
+                    match self.by_path.get_mut(path) {
+                        Some(touching) => touching.push((at, place)),
+                        None => drop(self.by_path.insert(path.clone(), vec![(at, place)])),
+                    }
                 }
             }
             entry.reverts.iter().for_each(|id| self.reverters.entry(id.clone()).or_default().push(at));

@@ -65,16 +65,15 @@ impl Knowledge<'_> {
         let (inside, version) = (repo.place.inside(file.path), self.snapshot.catalog.file(file.id)?.version);
         let mut biography = Biography { is_agents: true, ..Biography::default() };
         let mut is_committed = None;
-        for (at, path) in ledger.of_note(&inside) {
+        for (at, touch) in ledger.touches_of_note(&inside) {
             let entry = &ledger.entries[at];
-            let Some(touch) = entry.touch(path) else { break };
             if touch.has_text() {
                 is_committed.get_or_insert(touch.has_version(version));
             }
             biography.is_agents &= entry.is_agents || entry.deed == Deed::Dream;
             if touch.is_new {
                 biography.is_agents &= entry.deed == Deed::Create;
-                let path = repo.place.in_vault(path).unwrap_or_else(|| path.into());
+                let path = repo.place.in_vault(&touch.path).unwrap_or_else(|| touch.path.to_string());
                 biography.birth = Some(Birth { time: entry.time, order: at, actor: entry.actor.to_string(), path });
                 break;
             }

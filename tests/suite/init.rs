@@ -16,7 +16,7 @@ fn a_new_repository_holds_the_notes_and_no_dot_file_or_nested_repository() {
     insta::assert_snapshot!(folder.run(&["init"]), @r#"
     $TOP/vault is now a Git repository and a vault.
     Its first commit holds 1 note, 1 other file, .gitignore and .rootnote/config.toml.
-    It is the default vault. Try: rootnote search "a question"
+    It is the default vault. Try: rootnote search "a question", then: rootnote setup
     "#);
     assert_eq!(folder.git(&["ls-files"]), ".gitignore\n.rootnote/config.toml\na.md\npic.png\n");
     assert_eq!(folder.git(&["status", "--porcelain"]), "?? .env\n");

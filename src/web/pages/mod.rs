@@ -88,7 +88,7 @@ fn navigation(visit: &Visit) -> Markup {
         a.brand href="/" { img src="/assets/icon.svg" alt="" width="22" height="22"; "rootnote" }
         @if let Some((_, account)) = &visit.who {
             nav aria-label="Main" {
-                @if account.may(Right::Read) { (tab("", "Activity")) (tab("documents", "Documents")) (tab("records", "Records")) (tab("knowledge", "Knowledge")) }
+                @if account.may(Right::Read) { (tab("", "Activity")) (tab("documents", "Notes")) (tab("records", "Records")) (tab("knowledge", "Knowledge")) }
                 @if account.may(Right::Chat) { (tab("chat", "Chat")) }
                 @if account.may(Right::Admin) { (tab("admin", "Admin")) }
             }
