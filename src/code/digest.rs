@@ -12,7 +12,7 @@ const READ_WORDS: usize = 40;
 const SEARCHED_BYTES: usize = 1_500;
 
 /// Raise the fingerprint with any change to what is parsed or stored.
-pub static CODE: Flavour = Flavour { fingerprint: "-code-1", has_text: is_read, digest };
+pub static CODE: Flavour = Flavour { fingerprint: "-code-2", has_text: is_read, digest };
 
 fn is_read(path: &str) -> bool {
     let name = names::file_name(path);

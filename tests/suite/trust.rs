@@ -113,3 +113,14 @@ fn the_field_ties_a_note_whoever_wrote_it() {
     folder.write("own.md", "moss");
     assert_eq!(drifted(), ["exact.md"]);
 }
+
+#[test]
+fn other_line_ends_in_an_sql_string_change_no_symbol() {
+    let sql = "CREATE VIEW greeting AS SELECT 'one\ntwo';\n";
+    let folder = Folder::with_code(&[("a.sql", sql)]);
+    folder.create("Views", "The moss is in `greeting`.", json!({}));
+    folder.write("../app/a.sql", sql.replace('\n', "\r\n"));
+    assert_eq!(hit(&folder)["trust"], 1.0);
+    folder.write("../app/a.sql", sql.replace('\n', " "));
+    assert_eq!(hit(&folder)["trust"], 0.7);
+}

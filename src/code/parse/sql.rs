@@ -48,7 +48,7 @@ pub fn read(record: &mut Record<'_>) {
             }
             ";" if quote.is_none() && blocks == 0 => record.close(),
             ";" | "," => {}
-            _ if current.starts_with('\'') => record.token(token.as_str()),
+            _ if current.starts_with('\'') => record.token(&token.as_str().replace("\r\n", "\n")),
             _ if !current.contains(char::is_alphabetic) => record.token(&current),
             _ => {
                 let name = last_part(token.as_str());

@@ -147,7 +147,10 @@ impl Target<'_> {
                     "that would make the heading \"{}\" of {} part of the text before it",
                     section.heading, self.path
                 );
-                return Err(Error::refused(message, "Close the code fence, comment or HTML block in the text"));
+                return Err(Error::refused(
+                    message,
+                    "Close the code fence, comment or HTML block in the text, or with `edit` write that heading with #",
+                ));
             }
         }
         Ok(text)
