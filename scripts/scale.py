@@ -3,7 +3,7 @@
 
 The notes are made of the sentences of a real folder. Embedding a million passages would take an hour, so a server on
 loopback synthesises each one's vector from its sentences' real vectors. Queries get the real model through it.
-Needs `pip install numpy onnxruntime tokenizers`.
+Needs `pip install numpy onnxruntime 'tokenizers>=1'`.
 """
 
 import argparse
@@ -40,12 +40,11 @@ class Embedder:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self.session = onnxruntime.InferenceSession(str(MODEL / "onnx" / "model_quantized.onnx"), options)
-        self.tokenizer = tokenizers.Tokenizer.from_file(str(MODEL / "tokenizer.json"))
-        self.tokenizer.no_padding()
+        self.tokenizer = tokenizers.Tokenizer.from_file(str(MODEL / "tokenizer.json")).compile()
         self.known = {sentence: self.real(sentence) for sentence in sentences}
 
     def real(self, text: str) -> numpy.ndarray:
-        ids = numpy.array([self.tokenizer.encode(text).ids])
+        ids = numpy.array([self.tokenizer.encode(text, padding=None).ids])
         inputs = {"input_ids": ids, "attention_mask": numpy.ones_like(ids), "token_type_ids": numpy.zeros_like(ids)}
         vector = self.session.run(None, inputs)[0][0].mean(0)
         return vector / numpy.linalg.norm(vector)
