@@ -102,8 +102,7 @@ fn echo(call: &ToolCall) -> Value {
 /// What comes before a question.
 pub fn found(hits: &[Hit], degraded: Option<&str>, room: usize) -> String {
     let passage = |hit: &Hit| {
-        let is_outdated = hit.stale || hit.origin.expired || hit.superseded_by.is_some();
-        let remark = if is_outdated { " (out of date)" } else { "" };
+        let remark = if hit.is_outdated() { " (out of date)" } else { "" };
         let text = names::shorten(&hit.text, room / hits.len());
         format!("[[{}]]{remark}\n{text}\n\n", names::without_note_extension(&hit.path))
     };

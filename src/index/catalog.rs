@@ -37,12 +37,6 @@ pub struct FileRecord {
     pub indexed_in: u32,
 }
 
-impl FileRecord {
-    pub fn is_searched_canvas(&self) -> bool {
-        self.kind == FileKind::Note && names::is_canvas(&self.path)
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NoteRecord {
     pub title: String,

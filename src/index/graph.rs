@@ -244,10 +244,12 @@ impl Graph {
     /// A shortest chain of links, followed in either direction, with both its ends. Empty if there is none.
     pub fn route(&self, start: FileId, end: FileId) -> Vec<FileId> {
         let mut came_from = vec![None; self.outward.starts.len()];
-        self.steps(start, Self::both_ways).any(|step| {
+        for step in self.steps(start, Self::both_ways) {
             came_from[step.id as usize] = Some(step.from);
-            step.id == end
-        });
+            if step.id == end {
+                break;
+            }
+        }
         let mut route: Vec<_> = std::iter::successors(Some(end), |&id| *came_from.get(id as usize)?).collect();
         route.reverse();
         if route[0] == start { route } else { Vec::new() }

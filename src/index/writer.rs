@@ -207,13 +207,14 @@ impl Writer {
 
     fn apply(&mut self, index: &Index, plan: Plan, clear_first: bool) -> Result<()> {
         let generation = self.generation + 1;
+        let is_first = index.published.read().text.notes == 0;
         let mut update = Update {
             index,
             edit: None,
             is_searchable_changed: clear_first,
             saved: Vec::new(),
-            touches: Vec::new(),
-            is_first: index.published.read().text.notes == 0,
+            touches: (!is_first && !clear_first).then(Vec::new),
+            is_first,
         };
         if clear_first {
             self.edit(&mut update)?.clear()?;
@@ -246,10 +247,9 @@ impl Writer {
         let view = index.text.view(Some(&index.published.read().text))?;
         let mut published = index.published.write();
         edit.commit(generation)?;
-        if update.is_first || clear_first {
-            index.catalog.recent.lock().start_again(generation);
-        } else {
-            index.catalog.recent.lock().add(generation, update.touches);
+        match update.touches {
+            Some(touches) => index.catalog.recent.lock().add(generation, touches),
+            None => index.catalog.recent.lock().start_again(generation),
         }
         (*published, self.generation) = (published.followed_by(view), generation);
         let mut just_saved = index.just_saved.lock();
@@ -335,13 +335,16 @@ struct Update<'a> {
     /// False while only stamps have changed.
     is_searchable_changed: bool,
     saved: Vec<FileId>,
-    touches: Vec<Touch>,
+    /// `None` if it starts from nothing, so that there is no earlier state to follow it from.
+    touches: Option<Vec<Touch>>,
     /// Whether no search can find a note yet, so that the catalog may run ahead of the text.
     is_first: bool,
 }
 
 impl Update<'_> {
     fn touch(&mut self, path: &str, came_or_went: bool) {
-        self.touches.extend((!self.is_first).then(|| Touch { path: path.to_owned(), came_or_went }));
+        if let Some(touches) = &mut self.touches {
+            touches.push(Touch { path: path.to_owned(), came_or_went });
+        }
     }
 }

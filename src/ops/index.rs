@@ -5,11 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::stats::Skipped;
+use super::stats::{Census, Skipped};
 use super::{Capability, Context, Operation};
 use crate::error::{Error, Result};
 use crate::index::{Backlog, Coverage};
-use crate::vault::FileKind;
 
 /// A note that is saved during a round needs another. One that is saved without end must not hold the caller.
 const MOST_ROUNDS: usize = 3;
@@ -83,14 +82,7 @@ impl Operation for BuildIndex {
         if !self.no_embed && context.degraded().is_none() {
             context.describe(coverage).into_iter().for_each(|sentence| context.fall_short(sentence));
         }
-        let files = snapshot.catalog.files()?;
-        let canvases = files.iter().filter(|it| it.1.is_searched_canvas()).count();
-        let skipped = files.into_iter().filter_map(|(_, file)| match file.kind {
-            FileKind::Unlisted(reason) | FileKind::Skipped(reason) => Some(Skipped { path: file.path, reason }),
-            _ => None,
-        });
-        let mut skipped: Vec<_> = skipped.collect();
-        skipped.sort_by(|a, b| a.path.cmp(&b.path));
+        let Census { canvases, skipped } = Census::of(&snapshot)?;
         Ok(Indexed {
             notes: snapshot.runs().count().saturating_sub(canvases),
             passages: coverage.passages,

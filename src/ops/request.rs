@@ -173,7 +173,8 @@ pub enum Patience {
 }
 
 impl Caller {
-    /// Whether it speaks for the person: it is no tool's client or agent's shell, and has another name only at a terminal or signed in.
+    /// Whether it speaks for the person: it is no tool's client or agent's shell, and has another name only at a
+    /// terminal or signed in.
     pub fn is_person(&self) -> bool {
         self.identity.client.is_none()
             && !self.identity.calls_tools

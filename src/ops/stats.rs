@@ -114,8 +114,8 @@ impl Operation for Stats {
         let next_model = (chosen.filter(|&it| spaces.first().is_some_and(|serving| serving.pack != *it)))
             .map(|pack| NextModel { name: pack.name.clone(), embedded: switched.map(|it| it.embedded()) });
 
-        let Census { canvases, skipped, warnings } = Census::of(&snapshot)?;
-        let warnings: Vec<_> = kept_aside(context, &snapshot).chain(warnings).collect();
+        let Census { canvases, skipped } = Census::of(&snapshot)?;
+        let warnings: Vec<_> = kept_aside(context, &snapshot).chain(note_warnings(&snapshot)?).collect();
         let archived = snapshot.text().live_runs().filter(|run| run.archived && snapshot.catalog.shows(run.id));
         let repos =
             snapshot.catalog.repositories()?.into_iter().map(|it| if it.is_empty() { "." } else { it }.to_owned());
@@ -165,16 +165,16 @@ impl Operation for Stats {
     }
 }
 
-/// What takes a pass over all files. The lists are by path.
+/// What takes a pass over all files.
 #[derive(Default)]
-struct Census {
-    canvases: usize,
-    skipped: Vec<Skipped>,
-    warnings: Vec<NoteWarning>,
+pub(super) struct Census {
+    pub canvases: usize,
+    /// By path.
+    pub skipped: Vec<Skipped>,
 }
 
 impl Census {
-    fn of(snapshot: &Snapshot<'_>) -> Result<Self> {
+    pub fn of(snapshot: &Snapshot<'_>) -> Result<Self> {
         let mut census = Self::default();
         for entry in snapshot.catalog.kinds()? {
             match entry? {
@@ -185,15 +185,21 @@ impl Census {
                 (_, FileKind::Attachment | FileKind::Repository) => {}
             }
         }
-        for (id, Warning { line, message, .. }) in
-            snapshot.catalog.warnings()?.into_iter().filter(|it| it.1.concerns_readers())
-        {
-            census.warnings.push(NoteWarning { path: snapshot.catalog.path(id)?.into(), line, message });
-        }
         census.skipped.sort_by(|a, b| a.path.cmp(&b.path));
-        census.warnings.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(census)
     }
+}
+
+/// By path.
+fn note_warnings(snapshot: &Snapshot<'_>) -> Result<Vec<NoteWarning>> {
+    let mut warnings = Vec::new();
+    for (id, Warning { line, message, .. }) in
+        snapshot.catalog.warnings()?.into_iter().filter(|it| it.1.concerns_readers())
+    {
+        warnings.push(NoteWarning { path: snapshot.catalog.path(id)?.into(), line, message });
+    }
+    warnings.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(warnings)
 }
 
 fn kept_aside(context: &Context<'_>, snapshot: &Snapshot<'_>) -> impl Iterator<Item = NoteWarning> {

@@ -117,10 +117,13 @@ pub fn types(snapshot: &Snapshot<'_>) -> Result<BTreeMap<String, usize>> {
             ids.entry(type_key(&value)).or_default().extend(snapshot.text().notes_with(Facet::Field(field, &value))?);
         }
     }
+    if ids.is_empty() {
+        return Ok(BTreeMap::new());
+    }
     let archived: foldhash::HashSet<_> = snapshot.text().live_runs().filter(|it| it.archived).map(|it| it.id).collect();
     // One pass over the catalog costs less than a look-up for each record.
     let mut is_shown = vec![false; snapshot.text().id_limit];
-    for entry in snapshot.catalog.kinds()?.take_while(|_| !ids.is_empty()) {
+    for entry in snapshot.catalog.kinds()? {
         let (file, _) = entry?;
         if let Some(is_shown) = is_shown.get_mut(file.id as usize) {
             *is_shown = is_listed(snapshot, file.path);

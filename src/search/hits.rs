@@ -70,6 +70,13 @@ pub struct Hit {
     pub evidence: Evidence,
 }
 
+impl Hit {
+    /// Whether it may no longer hold.
+    pub fn is_outdated(&self) -> bool {
+        self.stale || self.origin.expired || self.superseded_by.is_some()
+    }
+}
+
 /// A note as it is on disk now.
 struct Source {
     content: Content,

@@ -1,5 +1,6 @@
 //! The person's own uncommitted edits: committing them when asked, and keeping snapshots of them meanwhile.
 
+use std::borrow::Cow;
 use std::fs;
 
 use serde::{Deserialize, Serialize};
@@ -183,10 +184,11 @@ fn check(repo: &Repo, head: Option<Oid>, files: &[Edited], consent: Consent) -> 
     let mut present = foldhash::HashSet::default();
     for file in files {
         let committed = || repo.text_at(head, &file.path).ok().flatten().unwrap_or_default();
-        let attached = || credentials::searchable_text(&repo.place.top.join(&file.path));
-        let searched = file.text.clone().or_else(attached).filter(|_| !consent.to_credentials).unwrap_or_default();
-        if let Some(kind) =
-            secrets::new_credential("", &searched).and_then(|_| secrets::new_credential(&committed(), &searched))
+        let attached = || credentials::searchable_text(&repo.place.top.join(&file.path)).map(Cow::Owned);
+        if !consent.to_credentials
+            && let Some(text) = file.text.as_deref().map(Cow::Borrowed).or_else(attached)
+            && let Some(kind) =
+                secrets::new_credential("", &text).and_then(|_| secrets::new_credential(&committed(), &text))
         {
             let message = format!("{} holds what looks like {kind}, and commits get pushed", file.in_vault);
             return Err(Error::refused(message, "Remove it, or run `rootnote commit --allow-credentials`"));

@@ -40,7 +40,7 @@ pub fn passages(
     tokens: usize,
 ) -> (String, Vec<(String, u64)>) {
     let (snapshot, mut page, mut given) = (knowledge.snapshot, Page::new(tokens), Vec::new());
-    let holds = |hit: &&Hit| !(hit.stale || hit.origin.expired || hit.origin.upcoming) && hit.superseded_by.is_none();
+    let holds = |hit: &&Hit| !hit.is_outdated() && !hit.origin.upcoming;
     // The rules are in the briefing, as they were approved.
     let relevant = hits.iter().filter(holds).filter(|hit| !snapshot.scope.layout.ring(&hit.path).instructs());
     let relevant = relevant.filter(|hit| hit.evidence.is_compelling(snapshot.text().passages)).take(MOST_PASSAGES);

@@ -39,7 +39,7 @@ pub struct MachineSettings {
     pub serve: ServeSettings,
     pub assistant: AssistantSettings,
     /// Under its name, each [workspace](context.md#workspaces): `project` and `vault` as full paths, the folder to
-    /// `write`, those to `read`, and `archived`.
+    /// `write`, those to `edit` and to `read`, and `archived`.
     pub workspaces: BTreeMap<String, Workspace>,
     /// The [code](code.md) that was added: tables with a `name`, and `path` and `vault` as full paths.
     pub checkouts: Vec<AddedCheckout>,

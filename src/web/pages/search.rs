@@ -89,7 +89,7 @@ fn one_hit(query: &Query, hit: &Hit) -> Markup {
     html! {
         li {
             a href={ (href(&hit.path)) @if !hit.trail.is_empty() { (anchor(&hit.section)) } } { (hit.title) @for heading in &hit.trail { " › " (heading) } }
-            @if hit.stale || hit.origin.expired || hit.superseded_by.is_some() { " " span.badge.warn { "out of date" } }
+            @if hit.is_outdated() { " " span.badge.warn { "out of date" } }
             .faint { (hit.path) }
             p { (excerpt(&words, &matches)) }
         }
